@@ -1,0 +1,45 @@
+// Loading and saving models.
+#ifndef TENON_MODEL_H
+#define TENON_MODEL_H
+
+#include "tenon/tensor.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tn_model tn_model;
+
+// Reads the structure and maps the weights without touching them. A model that breaks ONNX's
+// rules still loads, as long as its bytes parse.
+TN_API tn_status tn_model_load(tn_context *context, const char *path, tn_model **model);
+// Copies `data`. Such a model has no folder, so it cannot reach external data.
+TN_API tn_status tn_model_load_bytes(tn_context *context, const void *data, size_t size,
+                                     tn_model **model);
+// The file appears whole or not at all, and may be the one that was loaded. Weights that were
+// external go to "<path>.data", and so do all large weights of a model over 2 GB.
+TN_API tn_status tn_model_save(tn_model *model, const char *path);
+TN_API void tn_model_free(tn_model *model);
+
+// Strings are never NULL and live as long as the model.
+typedef struct tn_model_summary {
+  int64_t ir_version;
+  int64_t model_version;
+  const char *producer_name;
+  const char *producer_version;
+  const char *domain;
+  const char *description;
+  const char *graph_name;
+  const char *graph_description;
+  size_t metadata_count;
+} tn_model_summary;
+
+TN_API tn_model_summary tn_model_summarize(const tn_model *model);
+// `index` is below the summary's metadata_count.
+TN_API void tn_model_metadata(const tn_model *model, size_t index, const char **key,
+                              tn_bytes *value);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,26 @@
+// Counted storage: a block of the heap or a mapped file.
+#ifndef TN_BASE_BUFFER_H
+#define TN_BASE_BUFFER_H
+
+#include <stdatomic.h>
+
+#include "base/context.h"
+
+typedef struct tn_buffer {
+  char *data;
+  size_t size;
+  bool mapped;
+  atomic_size_t references;
+  tn_allocator allocator;  // A copy, so that a buffer can outlive its context.
+} tn_buffer;
+
+// The data is uninitialized and starts on a cache line.
+tn_status tn_buffer_create(const tn_context *context, size_t size, tn_buffer **buffer);
+// Maps a regular file for reading. Its pages are read only when touched.
+tn_status tn_buffer_map_file(const tn_context *context, const char *path, tn_buffer **buffer);
+
+tn_buffer *tn_buffer_retain(tn_buffer *buffer);
+// Takes a tn_buffer or NULL; the signature suits tn_arena_adopt.
+void tn_buffer_release(void *buffer);
+
+#endif

@@ -1,0 +1,30 @@
+// A file that appears whole or not at all.
+#ifndef TN_BASE_OUTPUT_FILE_H
+#define TN_BASE_OUTPUT_FILE_H
+
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/status.h"
+
+// Written under a temporary name beside its target. A target that is a device or a pipe, such as
+// /dev/stdout, is written in place.
+typedef struct tn_output_file {
+  FILE *stream;
+  uint64_t size;
+  int error;  // The errno of the first failed write, which tn_output_sync reports.
+  char path[PATH_MAX];
+  char temporary[PATH_MAX];
+} tn_output_file;
+
+tn_status tn_output_open(tn_output_file *file, const char *path);
+void tn_output_write(tn_output_file *file, const void *data, size_t size);
+// Puts the bytes on disk. Sync every file of a set before committing any.
+tn_status tn_output_sync(tn_output_file *file);
+// Syncs if that is still to do, and gives the file its name.
+tn_status tn_output_commit(tn_output_file *file);
+// Removes what was not committed. Call it after every open, failed or not; a zeroed file is fine.
+void tn_output_close(tn_output_file *file);
+
+#endif

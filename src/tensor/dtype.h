@@ -1,0 +1,21 @@
+// What each element type is.
+#ifndef TN_TENSOR_DTYPE_H
+#define TN_TENSOR_DTYPE_H
+
+#include "tenon/tensor.h"
+
+// Arithmetic is written once per class, on its widest type: double, int64_t or uint64_t.
+typedef enum tn_dtype_class {
+  TN_CLASS_OTHER,  // Strings, complex numbers and unknown types.
+  TN_CLASS_FLOAT,
+  TN_CLASS_SIGNED,
+  TN_CLASS_UNSIGNED,  // Includes bool.
+} tn_dtype_class;
+
+tn_dtype_class tn_dtype_classify(tn_dtype type);
+// TN_FLOAT64, TN_INT64 or TN_UINT64; the type itself for TN_CLASS_OTHER.
+tn_dtype tn_dtype_widest(tn_dtype type);
+// Bits per element in a file, where narrow types are packed.
+int tn_dtype_bits(tn_dtype type);
+
+#endif

@@ -1,0 +1,38 @@
+// The inside of a tensor.
+#ifndef TN_TENSOR_TENSOR_H
+#define TN_TENSOR_TENSOR_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/text.h"
+#include "tensor/dtype.h"
+
+struct tn_tensor {
+  tn_dtype type;
+  int rank;
+  int64_t dims[TN_MAX_RANK];
+  size_t count;
+  void *data;          // Aligned for the type, except in what tn_weight_borrow returns.
+  tn_buffer *storage;  // NULL if the data follows this struct or belongs to the user.
+  atomic_size_t references;
+  tn_allocator allocator;
+};
+
+// Checks the rank, the signs and that the tensor's size in bytes fits in 63 bits.
+tn_status tn_count_elements(int rank, const int64_t *dims, size_t *count);
+
+// A tensor over `data`, which lies inside `storage`. It retains the storage.
+tn_status tn_tensor_share(const tn_context *context, tn_dtype type, int rank, const int64_t *dims,
+                          tn_buffer *storage, const void *data, tn_tensor **tensor);
+
+// Hands the caller's reference to the arena, also when the call fails.
+tn_status tn_arena_adopt_tensor(tn_arena *arena, tn_tensor *tensor);
+
+static inline size_t tn_tensor_bytes(const tn_tensor *tensor) {
+  return tensor->count * tn_dtype_size(tensor->type);
+}
+
+// "[1, 3, 224, 224]"
+tn_text tn_dims_text(int rank, const int64_t *dims);
+
+#endif
