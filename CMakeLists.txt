@@ -1,21 +1,34 @@
 cmake_minimum_required(VERSION 3.20)
 project(tenon VERSION 0.1.0 LANGUAGES C)
 
-option(TENON_WERROR "Treat warnings as errors" OFF)
+# A newer compiler's new warning must not stop a user's build.
+string(COMPARE EQUAL "$ENV{CI}" true in_ci)
+option(TENON_WERROR "Treat warnings as errors" ${in_ci})
+option(TENON_ENGINE_ONLY "Build libtenon without modules, command, examples or Python" OFF)
+option(TENON_PYTHON "Build the Python package" ON)
+option(TENON_TESTS "Build the C tests" ON)
+option(TENON_EMULATE_AVX512 "Compile the AVX-512 kernels over SIMDe, to test them anywhere" OFF)
+set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
-endif()
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_STANDARD_REQUIRED ON)
-set(CMAKE_C_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(cmake/compiler.cmake)
+
+# One folder for all that is run or loaded: modules are found beside libtenon.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-                    -Wno-missing-field-initializers $<$<BOOL:${TENON_WERROR}>:-Werror>)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_subdirectory(src)
+if(NOT TENON_ENGINE_ONLY)
+  foreach(folder cli examples python)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endif()
+if(TENON_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+include(cmake/install.cmake)

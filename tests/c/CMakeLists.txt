@@ -1,0 +1,28 @@
+# Each test_*.c is a cmocka program; support*.c is shared by all of them.
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+function(tenon_use_cmocka target)
+  target_include_directories(${target} SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
+  target_link_libraries(${target} PRIVATE tenon_objects ${CMOCKA_LIBRARY})
+endfunction()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support*.c)
+if(support_sources)
+  add_library(test_support OBJECT ${support_sources})
+  tenon_use_cmocka(test_support)
+  set(support test_support)
+endif()
+
+file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+foreach(source ${test_sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  tenon_use_cmocka(${name})
+  target_link_libraries(${name} PRIVATE ${support})
+  add_test(NAME ${name} COMMAND ${name})
+  # ThreadSanitizer would otherwise end a child that starts threads, as the pool does after fork.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+                       "UBSAN_OPTIONS=print_stacktrace=1;TSAN_OPTIONS=halt_on_error=1:die_after_fork=0")
+endforeach()
