@@ -4,6 +4,9 @@
 
 #include "tenon/context.h"
 #include "tenon/model.h"
+#include "tenon/report.h"
+#include "tenon/run.h"
+#include "tenon/samples.h"
 #include "tenon/session.h"
 #include "tenon/status.h"
 #include "tenon/tensor.h"
