@@ -1,0 +1,329 @@
+#include "graph/dim.h"
+
+#include <inttypes.h>
+
+// An expression that outgrows these becomes an opaque atom, which bounds the cost of each step.
+enum { MAX_FACTORS = 8, MAX_TERMS = 16, MAX_TEXT_DEPTH = 16 };
+
+typedef enum atom_kind { SIZE, OPAQUE, QUOTIENT, MINIMUM, MAXIMUM, BROADCAST } atom_kind;
+
+// What a sum of products cannot express.
+typedef struct tn_atom {
+  int64_t key[3];  // The kind and the two operands.
+  const char *name;
+  bool nonnegative;
+  tn_dim dim;
+} atom;
+
+typedef struct term {
+  int64_t coefficient;
+  uint32_t factors[MAX_FACTORS];  // Atom numbers from 1, ascending, then zeros.
+} term;
+
+// The terms are sorted by their factors, and no coefficient is zero.
+typedef struct sum {
+  size_t count;
+  bool too_large;
+  term terms[MAX_TERMS];
+} sum;
+
+typedef struct tn_sum {
+  tn_dim dim;
+  size_t count;
+  term *terms;
+} stored_sum;
+
+static tn_dim fail(tn_symbols *symbols, tn_status error) {
+  if (symbols->error)
+    tn_status_free(error);
+  else
+    symbols->error = error;
+  return 1;
+}
+
+static tn_dim overflow(tn_symbols *symbols) {
+  return fail(symbols, tn_fail(TN_OVER_LIMIT, "a size does not fit in 64 bits"));
+}
+
+tn_status tn_symbols_take_error(tn_symbols *symbols) {
+  tn_status error = symbols->error;
+  symbols->error = NULL;
+  return error;
+}
+
+static sum expand(const tn_symbols *symbols, tn_dim dim) {
+  if (tn_dim_is_constant(dim)) return (sum){.count = dim != 0, .terms = {{.coefficient = dim}}};
+  const stored_sum *stored = symbols->sums.items[dim - TN_FIRST_HANDLE];
+  sum expanded = {.count = stored->count};
+  memcpy(expanded.terms, stored->terms, stored->count * sizeof(term));
+  return expanded;
+}
+
+// Sorts by atom, with the constant term last.
+static int compare_factors(const term *a, const term *b) {
+  for (int i = 0; i < MAX_FACTORS; i++)
+    if (a->factors[i] != b->factors[i]) return a->factors[i] - 1 < b->factors[i] - 1 ? -1 : 1;
+  return 0;
+}
+
+static void add_term(sum *total, const term *added) {
+  size_t at = 0;
+  while (at < total->count && compare_factors(&total->terms[at], added) < 0) at++;
+  term *place = &total->terms[at];
+  if (at < total->count && !compare_factors(place, added)) {
+    total->too_large |=
+        __builtin_add_overflow(place->coefficient, added->coefficient, &place->coefficient);
+    if (!place->coefficient) memmove(place, place + 1, (--total->count - at) * sizeof(term));
+  } else if (total->count == MAX_TERMS) {
+    total->too_large = true;
+  } else if (added->coefficient) {
+    memmove(place + 1, place, (total->count++ - at) * sizeof(term));
+    *place = *added;
+  }
+}
+
+static tn_status store_sum(tn_symbols *symbols, const sum *added, stored_sum **stored) {
+  size_t size = added->count * sizeof(term);
+  TN_TRY(TN_NEW(symbols->arena, *stored, 1));
+  **stored = (stored_sum){TN_FIRST_HANDLE + (int64_t)symbols->sums.count, added->count, NULL};
+  TN_TRY(tn_arena_copy(symbols->arena, added->terms, size, &(*stored)->terms));
+  TN_APPEND(symbols->arena, symbols->sums, *stored);
+  return tn_map_put(symbols->arena, &symbols->sum_index, (*stored)->terms, size, *stored);
+}
+
+static tn_status store_atom(tn_symbols *symbols, const atom *added, atom **stored) {
+  TN_TRY(tn_arena_copy(symbols->arena, added, sizeof *added, stored));
+  if (added->key[0] <= OPAQUE && !added->name)
+    TN_TRY(tn_arena_format(symbols->arena, &(*stored)->name, "unknown%zu", symbols->fresh_count++));
+  TN_APPEND(symbols->arena, symbols->atoms, *stored);
+  sum alone = {.count = 1, .terms = {{1, {(uint32_t)symbols->atoms.count}}}};
+  stored_sum *interned;
+  TN_TRY(store_sum(symbols, &alone, &interned));
+  (*stored)->dim = interned->dim;
+  return tn_map_put(symbols->arena, &symbols->atom_index, (*stored)->key, sizeof added->key,
+                    *stored);
+}
+
+static tn_dim intern_atom(tn_symbols *symbols, atom added) {
+  if (added.key[0] <= OPAQUE) added.key[1] = (int64_t)symbols->atoms.count;
+  atom *stored = tn_map_get(&symbols->atom_index, added.key, sizeof added.key);
+  tn_status status = stored ? NULL : store_atom(symbols, &added, &stored);
+  return status ? fail(symbols, status) : stored->dim;
+}
+
+static tn_dim intern_sum(tn_symbols *symbols, const sum *added) {
+  if (added->too_large) return intern_atom(symbols, (atom){.key = {OPAQUE}});
+  if (!added->count) return 0;
+  if (!added->terms[0].factors[0]) return tn_dim_of(added->terms[0].coefficient);
+  stored_sum *stored = tn_map_get(&symbols->sum_index, added->terms, added->count * sizeof(term));
+  tn_status status = stored ? NULL : store_sum(symbols, added, &stored);
+  return status ? fail(symbols, status) : stored->dim;
+}
+
+tn_dim tn_dim_fresh(tn_symbols *symbols, const char *name) {
+  return intern_atom(symbols, (atom){.key = {SIZE}, .name = name, .nonnegative = true});
+}
+
+static bool both_constant(tn_dim a, tn_dim b) {
+  return tn_dim_is_constant(a) && tn_dim_is_constant(b);
+}
+
+static tn_dim add_scaled(tn_symbols *symbols, tn_dim a, tn_dim b, int64_t sign) {
+  sum total = expand(symbols, a);
+  sum added = expand(symbols, b);
+  for (term *next = added.terms; next < added.terms + added.count; next++) {
+    total.too_large |= __builtin_mul_overflow(next->coefficient, sign, &next->coefficient);
+    add_term(&total, next);
+  }
+  return intern_sum(symbols, &total);
+}
+
+tn_dim tn_dim_add(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  if (!both_constant(a, b)) return add_scaled(symbols, a, b, 1);
+  return __builtin_add_overflow(a, b, &a) ? overflow(symbols) : tn_dim_of(a);
+}
+
+tn_dim tn_dim_sub(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  if (!both_constant(a, b)) return add_scaled(symbols, a, b, -1);
+  return __builtin_sub_overflow(a, b, &a) ? overflow(symbols) : tn_dim_of(a);
+}
+
+static bool multiply_terms(const term *a, const term *b, term *product) {
+  *product = *a;
+  for (int i = 0; i < MAX_FACTORS && b->factors[i]; i++) {
+    if (product->factors[MAX_FACTORS - 1]) return false;
+    int at = MAX_FACTORS - 1;
+    for (; at > 0 && product->factors[at - 1] - 1 >= b->factors[i]; at--)
+      product->factors[at] = product->factors[at - 1];
+    product->factors[at] = b->factors[i];
+  }
+  return !__builtin_mul_overflow(a->coefficient, b->coefficient, &product->coefficient);
+}
+
+tn_dim tn_dim_mul(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  if (both_constant(a, b))
+    return __builtin_mul_overflow(a, b, &a) ? overflow(symbols) : tn_dim_of(a);
+  sum left = expand(symbols, a);
+  sum right = expand(symbols, b);
+  sum total = {0};
+  for (size_t i = 0; i < left.count * right.count; i++) {
+    term product;
+    total.too_large |=
+        !multiply_terms(&left.terms[i / right.count], &right.terms[i % right.count], &product);
+    add_term(&total, &product);
+  }
+  return intern_sum(symbols, &total);
+}
+
+static bool divide_terms(const term *a, const term *b, term *quotient) {
+  if (a->coefficient == INT64_MIN || a->coefficient % b->coefficient) return false;
+  *quotient = (term){.coefficient = a->coefficient / b->coefficient};
+  int cancelled = 0;
+  for (int i = 0; i < MAX_FACTORS && a->factors[i]; i++) {
+    if (a->factors[i] == b->factors[cancelled])
+      cancelled++;
+    else
+      quotient->factors[i - cancelled] = a->factors[i];
+  }
+  return cancelled == MAX_FACTORS || !b->factors[cancelled];
+}
+
+static int64_t floor_divide(int64_t a, int64_t b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+tn_dim tn_dim_div(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  if (b == 0) return fail(symbols, tn_fail(TN_BAD_MODEL, "a size is divided by zero"));
+  if (b == -1) return tn_dim_sub(symbols, 0, a);
+  if (both_constant(a, b)) return tn_dim_of(floor_divide(a, b));
+  // a = whole * b + rest, so a / b = whole + rest / b, whatever `whole` is chosen to be.
+  sum dividend = expand(symbols, a);
+  sum divisor = expand(symbols, b);
+  sum whole = {0};
+  for (const term *next = dividend.terms; next < dividend.terms + dividend.count; next++) {
+    term quotient;
+    if (divide_terms(next, &divisor.terms[0], &quotient))
+      add_term(&whole, &quotient);
+    else if (!next->factors[0] && tn_dim_is_constant(b))
+      add_term(&whole, &(term){.coefficient = floor_divide(next->coefficient, b)});
+  }
+  tn_dim quotient = intern_sum(symbols, &whole);
+  tn_dim rest = tn_dim_sub(symbols, a, tn_dim_mul(symbols, quotient, b));
+  if (rest == 0) return quotient;
+  if (both_constant(rest, b)) return tn_dim_add(symbols, quotient, floor_divide(rest, b));
+  bool nonnegative = tn_dim_is_nonnegative(symbols, rest) && tn_dim_is_nonnegative(symbols, b);
+  return tn_dim_add(
+      symbols, quotient,
+      intern_atom(symbols, (atom){.key = {QUOTIENT, rest, b}, .nonnegative = nonnegative}));
+}
+
+tn_dim tn_dim_div_up(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  return tn_dim_add(symbols, tn_dim_div(symbols, tn_dim_sub(symbols, a, 1), b), 1);
+}
+
+bool tn_dim_is_nonnegative(const tn_symbols *symbols, tn_dim dim) {
+  if (tn_dim_is_constant(dim)) return dim >= 0;
+  const stored_sum *stored = symbols->sums.items[dim - TN_FIRST_HANDLE];
+  for (const term *next = stored->terms; next < stored->terms + stored->count; next++) {
+    if (next->coefficient < 0) return false;
+    for (int i = 0; i < MAX_FACTORS && next->factors[i]; i++)
+      if (!symbols->atoms.items[next->factors[i] - 1]->nonnegative) return false;
+  }
+  return true;
+}
+
+// The operands of these atoms commute, so they are stored in one order.
+static tn_dim intern_pair(tn_symbols *symbols, atom_kind kind, tn_dim a, tn_dim b) {
+  int known = tn_dim_is_nonnegative(symbols, a) + tn_dim_is_nonnegative(symbols, b);
+  bool nonnegative = kind == BROADCAST || known >= (kind == MAXIMUM ? 1 : 2);
+  return intern_atom(symbols,
+                     (atom){.key = {kind, TN_MIN(a, b), TN_MAX(a, b)}, .nonnegative = nonnegative});
+}
+
+static bool is_at_least(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  if (both_constant(a, b)) return a >= b;
+  return tn_dim_is_nonnegative(symbols, tn_dim_sub(symbols, a, b));
+}
+
+tn_dim tn_dim_min(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  if (is_at_least(symbols, a, b)) return b;
+  return is_at_least(symbols, b, a) ? a : intern_pair(symbols, MINIMUM, a, b);
+}
+
+tn_dim tn_dim_max(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  if (is_at_least(symbols, a, b)) return a;
+  return is_at_least(symbols, b, a) ? b : intern_pair(symbols, MAXIMUM, a, b);
+}
+
+// Whether `dim` is a broadcast of `part` with something, so that another one changes nothing.
+static bool has_broadcast(const tn_symbols *symbols, tn_dim dim, tn_dim part) {
+  const stored_sum *stored = symbols->sums.items[dim - TN_FIRST_HANDLE];
+  const atom *first = symbols->atoms.items[stored->terms[0].factors[0] - 1];
+  return first->dim == dim && first->key[0] == BROADCAST &&
+         (first->key[1] == part || first->key[2] == part);
+}
+
+tn_dim tn_dim_broadcast(tn_symbols *symbols, tn_dim a, tn_dim b) {
+  if (a == b || b == 1) return a;
+  if (a == 1 || tn_dim_is_constant(b)) return b;
+  if (tn_dim_is_constant(a) || has_broadcast(symbols, a, b)) return a;
+  return has_broadcast(symbols, b, a) ? b : intern_pair(symbols, BROADCAST, a, b);
+}
+
+tn_dim tn_dim_product(tn_symbols *symbols, const tn_dim *dims, int count) {
+  tn_dim product = 1;
+  for (int i = 0; i < count; i++) product = tn_dim_mul(symbols, product, dims[i]);
+  return product;
+}
+
+static void write_dim(const tn_symbols *symbols, tn_dim dim, int depth, tn_text *text);
+
+static void write_atom(const tn_symbols *symbols, const atom *shown, int depth, tn_text *text) {
+  static const char *const parts[][3] = {[QUOTIENT] = {"floor((", ")/(", "))"},
+                                         [MINIMUM] = {"min(", ",", ")"},
+                                         [MAXIMUM] = {"max(", ",", ")"},
+                                         [BROADCAST] = {"broadcast(", ",", ")"}};
+  if (shown->name || depth == MAX_TEXT_DEPTH || text->length + 1 == sizeof text->chars) {
+    tn_text_add(text, "%s", shown->name ? shown->name : "...");
+    return;
+  }
+  for (int i = 0; i < 3; i++) {
+    tn_text_add(text, "%s", parts[shown->key[0]][i]);
+    if (i < 2) write_dim(symbols, shown->key[i + 1], depth + 1, text);
+  }
+}
+
+static void write_dim(const tn_symbols *symbols, tn_dim dim, int depth, tn_text *text) {
+  sum shown = expand(symbols, dim);
+  if (!shown.count) tn_text_add(text, "0");
+  for (const term *next = shown.terms; next < shown.terms + shown.count; next++) {
+    if (next > shown.terms && next->coefficient > 0) tn_text_add(text, "+");
+    if (!next->factors[0])
+      tn_text_add(text, "%" PRId64, next->coefficient);
+    else if (next->coefficient == -1)
+      tn_text_add(text, "-");
+    else if (next->coefficient != 1)
+      tn_text_add(text, "%" PRId64 "*", next->coefficient);
+    for (int i = 0; i < MAX_FACTORS && next->factors[i]; i++) {
+      if (i) tn_text_add(text, "*");
+      write_atom(symbols, symbols->atoms.items[next->factors[i] - 1], depth, text);
+    }
+  }
+}
+
+tn_text tn_dim_text(const tn_symbols *symbols, tn_dim dim) {
+  tn_text text = {0};
+  write_dim(symbols, dim, 0, &text);
+  return text;
+}
+
+tn_text tn_shape_text(const tn_symbols *symbols, int rank, const tn_dim *dims) {
+  tn_text text = {0};
+  tn_text_add(&text, rank < 0 ? "[..." : "[");
+  for (int i = 0; i < rank; i++) {
+    if (i) tn_text_add(&text, ", ");
+    write_dim(symbols, dims[i], 0, &text);
+  }
+  tn_text_add(&text, "]");
+  return text;
+}

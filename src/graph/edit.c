@@ -1,0 +1,152 @@
+#include "graph/edit.h"
+
+static void link_use(tn_use *use) {
+  tn_value *value = *use->place;
+  if (!value) return;
+  use->previous = NULL;
+  use->next = value->uses;
+  if (use->next) use->next->previous = use;
+  value->uses = use;
+}
+
+static void unlink_use(tn_use *use) {
+  if (!*use->place) return;
+  if (use->next) use->next->previous = use->previous;
+  *(use->previous ? &use->previous->next : &(*use->place)->uses) = use->next;
+}
+
+tn_status tn_graph_define(tn_graph *graph, tn_value *value) {
+  value->graph = graph;
+  value->id = graph->model->value_count++;
+  value->is_redefinition = tn_map_get_name(&graph->values, value->name) != NULL;
+  if (value->is_redefinition) return NULL;
+  return tn_map_put_name(&graph->model->arena, &graph->values, value->name, value);
+}
+
+tn_status tn_graph_add_value(tn_graph *graph, const char *stem, tn_value **value) {
+  tn_arena *arena = &graph->model->arena;
+  const char *name = stem;
+  for (size_t suffix = graph->model->value_count; tn_graph_find(graph, name); suffix++)
+    TN_TRY(tn_arena_format(arena, &name, "%s_%zu", stem, suffix));
+  TN_TRY(TN_NEW(arena, *value, 1));
+  TN_TRY(tn_arena_copy(arena, name, strlen(name), &(*value)->name));
+  return tn_graph_define(graph, *value);
+}
+
+static void detach_from_producer(tn_value *value) {
+  tn_node *producer = value->producer;
+  for (size_t i = 0; producer && i < producer->outputs.count; i++)
+    if (producer->outputs.items[i] == value) producer->outputs.items[i] = NULL;
+  value->producer = NULL;
+}
+
+tn_status tn_value_set_weight(tn_value *value, tn_weight *weight) {
+  TN_APPEND(&value->graph->model->arena, value->graph->weights, weight);
+  detach_from_producer(value);
+  weight->name = value->name;
+  value->weight = weight;
+  return NULL;
+}
+
+tn_status tn_value_set_tensor(tn_value *value, tn_tensor *tensor) {
+  tn_model *model = value->graph->model;
+  tn_weight *weight;
+  TN_TRY(TN_NEW(&model->arena, weight, 1));
+  for (int i = 0; i < tensor->rank; i++) TN_APPEND(&model->arena, weight->dims, tensor->dims[i]);
+  TN_TRY(tn_arena_adopt_tensor(&model->holdings, tn_tensor_retain(tensor)));
+  weight->type = tensor->type;
+  weight->tensor = tensor;
+  weight->in_memory = true;
+  return tn_value_set_weight(value, weight);
+}
+
+tn_status tn_node_connect(tn_node *node) {
+  TN_TRY(TN_NEW(&node->graph->model->arena, node->uses, node->inputs.count));
+  for (size_t i = 0; i < node->inputs.count; i++) {
+    node->uses[i] = (tn_use){.place = &node->inputs.items[i], .node = node, .graph = node->graph};
+    link_use(&node->uses[i]);
+  }
+  return NULL;
+}
+
+void tn_port_connect(tn_graph *graph, tn_port *output) {
+  output->use = (tn_use){.place = &output->value, .graph = graph};
+  link_use(&output->use);
+}
+
+tn_status tn_graph_add_node(tn_graph *graph, const tn_node_spec *spec, tn_node **node) {
+  tn_arena *arena = &graph->model->arena;
+  TN_TRY(TN_NEW(arena, *node, 1));
+  tn_node *added = *node;
+  *added = (tn_node){.op_type = spec->op_type,
+                     .opset = spec->opset,
+                     .graph = graph,
+                     .id = graph->model->node_count++};
+  for (size_t i = 0; i < spec->input_count; i++) TN_APPEND(arena, added->inputs, spec->inputs[i]);
+  TN_APPEND(arena, added->outputs, spec->output);
+  TN_TRY(tn_node_connect(added));
+  TN_APPEND(arena, graph->nodes, added);
+  detach_from_producer(spec->output);
+  spec->output->producer = added;
+  return NULL;
+}
+
+tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute) {
+  tn_arena *arena = &node->graph->model->arena;
+  tn_attribute *copy;
+  TN_TRY(tn_arena_copy(arena, attribute, sizeof *attribute, &copy));
+  TN_APPEND(arena, node->attributes, copy);
+  return NULL;
+}
+
+tn_status tn_node_inherit_origins(tn_node *node, const tn_node *replaced) {
+  for (size_t i = 0; i < replaced->origins.count; i++)
+    TN_APPEND(&node->graph->model->arena, node->origins, replaced->origins.items[i]);
+  return NULL;
+}
+
+static tn_type *declared_type(const tn_port_list *ports, const tn_value *value) {
+  for (size_t i = 0; i < ports->count; i++)
+    if (ports->items[i]->value == value) return ports->items[i]->type;
+  return NULL;
+}
+
+tn_status tn_graph_set_outputs(tn_graph *graph, tn_value *const *values, size_t count) {
+  tn_arena *arena = &graph->model->arena;
+  tn_port_list outputs = {0};
+  for (size_t i = 0; i < count; i++) {
+    tn_port *port;
+    TN_TRY(TN_NEW(arena, port, 1));
+    *port = (tn_port){.value = values[i], .type = declared_type(&graph->outputs, values[i])};
+    TN_APPEND(arena, outputs, port);
+  }
+  for (size_t i = 0; i < graph->outputs.count; i++) unlink_use(&graph->outputs.items[i]->use);
+  for (size_t i = 0; i < count; i++) tn_port_connect(graph, outputs.items[i]);
+  graph->outputs = outputs;
+  return NULL;
+}
+
+void tn_value_replace_uses(tn_value *value, tn_value *replacement) {
+  while (value != replacement && value->uses) {
+    tn_use *use = value->uses;
+    unlink_use(use);
+    *use->place = replacement;
+    link_use(use);
+  }
+}
+
+static tn_status disconnect_graph(tn_graph *graph, void *unused) {
+  (void)unused;
+  for (size_t i = 0; i < graph->nodes.count; i++) tn_node_remove(graph->nodes.items[i]);
+  for (size_t i = 0; i < graph->outputs.count; i++) unlink_use(&graph->outputs.items[i]->use);
+  return NULL;
+}
+
+void tn_node_remove(tn_node *node) {
+  if (node->removed) return;
+  node->removed = true;
+  for (size_t i = 0; i < node->inputs.count; i++) unlink_use(&node->uses[i]);
+  for (size_t i = 0; i < node->outputs.count; i++)
+    if (node->outputs.items[i]) node->outputs.items[i]->producer = NULL;
+  tn_node_visit_graphs(node, disconnect_graph, NULL);
+}

@@ -1,0 +1,47 @@
+// Building and changing a graph. These keep producers and uses consistent.
+#ifndef TN_GRAPH_EDIT_H
+#define TN_GRAPH_EDIT_H
+
+#include "graph/graph.h"
+
+// Enters a value that so far has only its name. A second value of one name is marked, not refused.
+tn_status tn_graph_define(tn_graph *graph, tn_value *value);
+// A new, undefined value with a name that starts with `stem` and is not taken.
+tn_status tn_graph_add_value(tn_graph *graph, const char *stem, tn_value **value);
+
+// Makes the value a constant, in place of any producer. It retains the tensor.
+tn_status tn_value_set_tensor(tn_value *value, tn_tensor *tensor);
+// The same for a stored tensor, whose elements are not touched.
+tn_status tn_value_set_weight(tn_value *value, tn_weight *weight);
+
+typedef struct tn_node_spec {
+  const char *op_type;
+  int opset;  // Of the default domain.
+  tn_value *const *inputs;
+  size_t input_count;
+  tn_value *output;  // It is taken over from any producer that it has.
+} tn_node_spec;
+
+tn_status tn_graph_add_node(tn_graph *graph, const tn_node_spec *spec, tn_node **node);
+// Copies `attribute`, but not what it points to.
+tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute);
+// Records that `node` now also does the work of `replaced`.
+tn_status tn_node_inherit_origins(tn_node *node, const tn_node *replaced);
+
+// Registers the node as a user of each of its inputs.
+tn_status tn_node_connect(tn_node *node);
+// Registers the port as a user of its value.
+void tn_port_connect(tn_graph *graph, tn_port *output);
+// Replaces the graph's outputs. Their declared types are kept where the graph has any.
+tn_status tn_graph_set_outputs(tn_graph *graph, tn_value *const *values, size_t count);
+
+// Points every use at `replacement`, graph outputs included, which changes their names.
+void tn_value_replace_uses(tn_value *value, tn_value *replacement);
+// Its outputs become undefined unless something took them over.
+void tn_node_remove(tn_node *node);
+
+// Drops removed nodes and puts producers before their users, moving as little as it can.
+// Fails if the graph has a cycle.
+tn_status tn_graph_tidy(tn_graph *graph);
+
+#endif

@@ -1,0 +1,212 @@
+#include "onnx/elements.h"
+
+#include "graph/weight.h"
+#include "onnx/external.h"
+#include "onnx/wire.h"
+
+// Walks the occurrences of one field among a weight's extras.
+typedef struct field_walk {
+  const tn_weight *weight;
+  uint32_t number;
+  size_t next_span;
+  tn_bytes rest;
+} field_walk;
+
+static bool next_payload(field_walk *walk, tn_bytes *payload) {
+  for (;;) {
+    tn_wire_field field;
+    if (!tn_wire_take_field(&walk->rest, &field)) {
+      if (walk->next_span == walk->weight->extras.fields.count) return false;
+      walk->rest = walk->weight->extras.fields.items[walk->next_span++];
+    } else if (field.number == walk->number) {
+      *payload = field.payload;
+      return true;
+    }
+  }
+}
+
+typedef struct field_extent {
+  size_t pieces, bytes;
+  tn_bytes last;
+} field_extent;
+
+static field_extent measure_field(const tn_weight *weight, uint32_t number) {
+  field_extent extent = {0};
+  for (field_walk walk = {weight, number}; next_payload(&walk, &extent.last); extent.pieces++)
+    extent.bytes += extent.last.size;
+  return extent;
+}
+
+size_t tn_raw_size(tn_dtype type, size_t count) {
+  size_t bits = (size_t)tn_dtype_bits(type);
+  return count / 8 * bits + tn_divide_up(count % 8 * bits, 8);
+}
+
+// Narrow elements form one stream of bits, least significant first.
+static void unpack_bits(const uint8_t *packed, unsigned bits, size_t count, uint8_t *elements) {
+  for (size_t i = 0; i < count; i++) {
+    size_t byte = i * bits / 8;
+    unsigned shift = i * bits % 8;
+    unsigned window = packed[byte] | (shift + bits > 8 ? (unsigned)packed[byte + 1] << 8 : 0);
+    elements[i] = (uint8_t)(window >> shift & ((1U << bits) - 1));
+  }
+}
+
+static void pack_bits(const uint8_t *elements, unsigned bits, size_t count, uint8_t *zeroed) {
+  for (size_t i = 0; i < count; i++) {
+    unsigned window = (elements[i] & ((1U << bits) - 1)) << (i * bits % 8);
+    zeroed[i * bits / 8] |= (uint8_t)window;
+    if (window >> 8) zeroed[i * bits / 8 + 1] |= (uint8_t)(window >> 8);
+  }
+}
+
+typedef struct loader {
+  tn_model *model;
+  const tn_weight *weight;
+  tn_dtype type;
+  size_t count;
+  tn_tensor **tensor;
+} loader;
+
+static tn_status wrong_amount(const loader *load, size_t found, size_t needed, const char *unit) {
+  return tn_fail(
+      TN_BAD_MODEL, "it holds %zu %s, but %s %s needs %zu", found, unit, tn_dtype_name(load->type),
+      tn_dims_text((int)load->weight->dims.count, load->weight->dims.items).chars, needed);
+}
+
+static tn_status create(const loader *load) {
+  return tn_tensor_create((tn_context *)load->model->arena.context, load->type,
+                          (int)load->weight->dims.count, load->weight->dims.items, load->tensor);
+}
+
+static tn_status check_raw_size(const loader *load, size_t size) {
+  size_t needed = tn_raw_size(load->type, load->count);
+  return size == needed ? NULL : wrong_amount(load, size, needed, "bytes");
+}
+
+static tn_status load_raw(const loader *load, tn_buffer *storage, tn_bytes raw) {
+  TN_TRY(check_raw_size(load, raw.size));
+  int bits = tn_dtype_bits(load->type);
+  if (bits >= 8)
+    return tn_tensor_share(load->model->arena.context, load->type, (int)load->weight->dims.count,
+                           load->weight->dims.items, storage, raw.data, load->tensor);
+  TN_TRY(create(load));
+  unpack_bits((const uint8_t *)raw.data, (unsigned)bits, load->count, (*load->tensor)->data);
+  return NULL;
+}
+
+// Packed or not, the payloads of a fixed-width field are the raw data in pieces.
+static tn_status load_fixed(const loader *load, uint32_t number) {
+  field_extent extent = measure_field(load->weight, number);
+  if (extent.pieces == 1) return load_raw(load, load->model->source, extent.last);
+  TN_TRY(check_raw_size(load, extent.bytes));
+  TN_TRY(create(load));
+  char *next = (*load->tensor)->data;
+  tn_bytes piece;
+  for (field_walk walk = {load->weight, number}; next_payload(&walk, &piece); next += piece.size)
+    memcpy(next, piece.data, piece.size);
+  return NULL;
+}
+
+// Counts the field's varints, and stores them if `elements` is given.
+static size_t read_varints(const loader *load, uint32_t number, size_t per_varint, char *elements) {
+  size_t size = tn_dtype_size(load->type);
+  size_t found = 0;
+  tn_bytes piece;
+  for (field_walk walk = {load->weight, number}; next_payload(&walk, &piece);) {
+    for (uint64_t varint; tn_wire_take_varint(&piece, &varint); found++) {
+      if (!elements) continue;
+      size_t first = found * per_varint;
+      if (per_varint == 1)
+        memcpy(elements + first * size, &varint, size);
+      else
+        unpack_bits((const uint8_t *)&varint, 8 / (unsigned)per_varint,
+                    TN_MIN(per_varint, load->count - first), (uint8_t *)elements + first);
+    }
+  }
+  return found;
+}
+
+static tn_status load_varints(const loader *load, uint32_t number) {
+  size_t per_varint = (size_t)TN_MAX(8 / tn_dtype_bits(load->type), 1);
+  size_t found = read_varints(load, number, per_varint, NULL);
+  size_t needed = tn_divide_up(load->count, per_varint);
+  if (found != needed) return wrong_amount(load, found, needed, "numbers");
+  TN_TRY(create(load));
+  read_varints(load, number, per_varint, (*load->tensor)->data);
+  return NULL;
+}
+
+static tn_status load_strings(const loader *load) {
+  field_extent extent = measure_field(load->weight, TN_STRING_DATA);
+  if (extent.pieces != load->count)
+    return wrong_amount(load, extent.pieces, load->count, "strings");
+  tn_buffer *characters;
+  TN_TRY(tn_buffer_create(load->model->arena.context, extent.bytes, &characters));
+  tn_status status = create(load);
+  if (status) {
+    tn_buffer_release(characters);
+    return status;
+  }
+  (*load->tensor)->storage = characters;
+  tn_bytes *string = (*load->tensor)->data;
+  char *next = characters->data;
+  tn_bytes piece;
+  for (field_walk walk = {load->weight, TN_STRING_DATA}; next_payload(&walk, &piece);) {
+    *string++ = (tn_bytes){memcpy(next, piece.data, piece.size), piece.size};
+    next += piece.size;
+  }
+  return NULL;
+}
+
+// Finds raw data, inside the file or outside. `*storage` stays NULL if the weight has none.
+static tn_status find_raw(tn_model *model, const tn_weight *weight, size_t count,
+                          tn_buffer **storage, tn_bytes *raw) {
+  *storage = NULL;
+  if (weight->is_external)
+    return tn_find_external_data(model, weight, tn_raw_size((tn_dtype)weight->type, count), storage,
+                                 raw);
+  *raw = measure_field(weight, TN_RAW_DATA).last;
+  if (raw->size) *storage = model->source;
+  return NULL;
+}
+
+tn_status tn_onnx_load_weight(tn_model *model, const tn_weight *weight, tn_tensor **tensor) {
+  loader load = {model, weight, (tn_dtype)weight->type, 0, tensor};
+  TN_TRY(tn_weight_check(weight, &load.count));
+  if (load.type == TN_STRING) return load_strings(&load);
+  tn_buffer *storage;
+  tn_bytes raw;
+  TN_TRY(find_raw(model, weight, load.count, &storage, &raw));
+  if (storage) return load_raw(&load, storage, raw);
+  switch (load.type) {
+    case TN_FLOAT32:
+    case TN_COMPLEX64: return load_fixed(&load, TN_FLOAT_DATA);
+    case TN_FLOAT64:
+    case TN_COMPLEX128: return load_fixed(&load, TN_DOUBLE_DATA);
+    case TN_INT64: return load_varints(&load, TN_INT64_DATA);
+    case TN_UINT32:
+    case TN_UINT64: return load_varints(&load, TN_UINT64_DATA);
+    default: return load_varints(&load, TN_INT32_DATA);
+  }
+}
+
+tn_status tn_weight_raw_data(tn_model *model, tn_weight *weight, tn_arena *arena, tn_bytes *raw) {
+  size_t count;
+  TN_TRY(tn_weight_check(weight, &count));
+  tn_buffer *storage = NULL;
+  if (!weight->in_memory)
+    TN_TRY(tn_explain(find_raw(model, weight, count, &storage, raw), "weight '%s'",
+                      tn_or_empty(weight->name)));
+  if (storage) return NULL;
+  tn_tensor *tensor;
+  TN_TRY(tn_weight_borrow(model, weight, &tensor));
+  *raw = (tn_bytes){tensor->data, tn_raw_size(tensor->type, count)};
+  int bits = tn_dtype_bits(tensor->type);
+  if (bits >= 8) return NULL;
+  uint8_t *packed;
+  TN_TRY(TN_NEW(arena, packed, raw->size));
+  pack_bits(tensor->data, (unsigned)bits, count, packed);
+  raw->data = (const char *)packed;
+  return NULL;
+}

@@ -1,0 +1,103 @@
+#include "onnx/external.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *property(const tn_weight *weight, const char *key) {
+  for (size_t i = weight->external.count; i--;)
+    if (!strcmp(tn_or_empty(weight->external.items[i]->key), key))
+      return weight->external.items[i]->value.data;
+  return NULL;
+}
+
+// Leaves `*number` alone if the key is absent.
+static tn_status number_property(const tn_weight *weight, const char *key, size_t *number) {
+  const char *text = property(weight, key);
+  if (!text) return NULL;
+  char *end;
+  errno = 0;
+  *number = strtoull(text, &end, 10);
+  if (*text >= '0' && *text <= '9' && !*end && !errno) return NULL;
+  return tn_fail(TN_BAD_MODEL, "its external %s is '%s', not a number of bytes", key, text);
+}
+
+// The length of a path's folder, with its last slash.
+static size_t folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (size_t)(slash - path) + 1 : 0;
+}
+
+static bool is_under(const char *path, const char *folder, size_t length) {
+  while (length && folder[length - 1] == '/') length--;
+  return !strncmp(path, folder, length) && path[length] == '/';
+}
+
+// A model must not be able to read the user's other files into its outputs. Data may lie under the
+// model's folder or, since Hugging Face's cache is made of links, under the folder that the model's
+// own link leads to. That cache spreads its files over "blobs/<two characters>/".
+static bool is_reachable(const char *model_path, const char *resolved) {
+  char folder[PATH_MAX];
+  char real[PATH_MAX];
+  (void)snprintf(folder, sizeof folder, "%.*s.", (int)folder_length(model_path), model_path);
+  if (realpath(folder, real) && is_under(resolved, real, strlen(real))) return true;
+  if (!realpath(model_path, real)) return false;
+  size_t length = folder_length(real);
+  size_t shard = strlen("xx/");
+  size_t store = strlen("/blobs/");
+  if (length >= store + shard && !strncmp(real + length - shard - store, "/blobs/", store))
+    length -= shard;
+  return is_under(resolved, real, length);
+}
+
+static bool climbs(const char *location) {
+  for (const char *part = location; *part; part += strspn(part, "/")) {
+    size_t length = strcspn(part, "/");
+    if (length == 2 && !strncmp(part, "..", 2)) return true;
+    part += length;
+  }
+  return false;
+}
+
+static tn_status map_data_file(tn_model *model, const char *location, tn_buffer **file) {
+  if (!model->path)
+    return tn_fail(TN_BAD_MODEL,
+                   "its data is in the file '%s', which a model given as bytes cannot reach; "
+                   "open the model by its path",
+                   location);
+  if (*location == '/' || climbs(location))
+    return tn_fail(TN_BAD_MODEL, "its data file '%s' is not a path inside the model's folder",
+                   location);
+  const char *path;
+  TN_TRY(tn_arena_format(&model->holdings, &path, "%.*s%s", (int)folder_length(model->path),
+                         model->path, location));
+  char resolved[PATH_MAX];
+  if (!realpath(path, resolved)) return tn_fail_errno("open its external data file", path);
+  if (!is_reachable(model->path, resolved))
+    return tn_fail(TN_BAD_MODEL, "its data file '%s' is a link that leaves the model's folder",
+                   location);
+  TN_TRY(tn_buffer_map_file(model->arena.context, resolved, file));
+  TN_TRY(tn_arena_adopt(&model->holdings, tn_buffer_release, *file));
+  return tn_map_put_name(&model->holdings, &model->data_files, location, *file);
+}
+
+tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t size,
+                                tn_buffer **storage, tn_bytes *raw) {
+  const char *location = property(weight, "location");
+  if (!location || !*location) return tn_fail(TN_BAD_MODEL, "it is external but names no file");
+  size_t offset = 0;
+  size_t length = 0;
+  TN_TRY(number_property(weight, "offset", &offset));
+  TN_TRY(number_property(weight, "length", &length));
+  if (!length) length = size;
+  tn_buffer *file = tn_map_get_name(&model->data_files, location);
+  if (!file) TN_TRY(map_data_file(model, location, &file));
+  if (tn_size_add(offset, length) > file->size)
+    return tn_fail(TN_BAD_MODEL,
+                   "its data file '%s' is truncated: it has %zu bytes and needs at least %zu",
+                   location, file->size, tn_size_add(offset, length));
+  *storage = file;
+  *raw = (tn_bytes){file->data + offset, length};
+  return NULL;
+}

@@ -1,0 +1,11 @@
+// Weights kept in files beside the model.
+#ifndef TN_ONNX_EXTERNAL_H
+#define TN_ONNX_EXTERNAL_H
+
+#include "graph/graph.h"
+
+// Maps the weight's data file, once per model. `size` serves where the weight gives no length.
+tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t size,
+                                tn_buffer **storage, tn_bytes *raw);
+
+#endif

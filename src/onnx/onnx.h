@@ -1,0 +1,12 @@
+// ONNX files to and from the graph.
+#ifndef TN_ONNX_ONNX_H
+#define TN_ONNX_ONNX_H
+
+#include "graph/graph.h"
+
+// Takes over the caller's reference to `source`. `path` is where it came from, or NULL.
+tn_status tn_onnx_read(const tn_context *context, tn_buffer *source, const char *path,
+                       tn_model **model);
+tn_status tn_onnx_write(tn_model *model, const char *path);
+
+#endif

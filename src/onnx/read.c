@@ -1,0 +1,133 @@
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "graph/weight.h"
+#include "onnx/codec.h"
+#include "onnx/elements.h"
+#include "onnx/link.h"
+#include "onnx/onnx.h"
+#include "onnx/tensor_file.h"
+
+typedef struct impostor {
+  size_t offset;
+  const char *signature, *description;
+} impostor;
+
+// What people end up with in place of a model.
+static const impostor impostors[] = {
+    {0, "version https://git-lfs",
+     "a Git LFS pointer (fetch the real file with 'git lfs pull', or download it)"},
+    {0, "<!doctype html", "an HTML page (download the raw file, not the page that shows it)"},
+    {0, "<html", "an HTML page (download the raw file, not the page that shows it)"},
+    {0, "<", "XML or HTML"},
+    {0, "{", "JSON"},
+    {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint or an .npz file"},
+    {0, "\x1F\x8B", "a gzip archive"},
+    {0, "\x89HDF", "an HDF5 file, such as a Keras model"},
+    {0, "\x89PNG", "a PNG picture"},
+    {0, "\xFF\xD8\xFF", "a JPEG picture"},
+    {0, "\x93NUMPY", "a NumPy array"},
+    {0, "GGUF", "a GGUF model"},
+    {4, "TFL3", "a TensorFlow Lite model"},
+    {4, "ORTM", "a model in ONNX Runtime's own .ort format"},
+    {8, "{\"", "a safetensors file"},
+};
+
+static const char *recognize(tn_bytes file) {
+  if (!file.size) return "an empty file";
+  while (file.size && *file.data && strchr(" \t\r\n\xEF\xBB\xBF", *file.data))
+    file = (tn_bytes){file.data + 1, file.size - 1};
+  for (const impostor *next = impostors; next < impostors + TN_COUNT_OF(impostors); next++) {
+    size_t length = strlen(next->signature);
+    if (file.size >= next->offset + length &&
+        !strncasecmp(file.data + next->offset, next->signature, length))
+      return next->description;
+  }
+  return NULL;
+}
+
+// Replaces the parser's complaint with a plainer one where the file is no model at all.
+static tn_status diagnose(tn_status status, tn_bytes file) {
+  if (tn_status_code(status) != TN_BAD_MODEL) return status;
+  const char *found = recognize(file);
+  // Every writer starts with field 1, the IR version.
+  if (!found && *file.data == 0x08) return status;
+  tn_status_free(status);
+  if (found) return tn_fail(TN_BAD_MODEL, "expected an ONNX model, found %s", found);
+  tn_text start = {0};
+  for (size_t i = 0; i < TN_MIN(file.size, 24); i++) {
+    unsigned char byte = (unsigned char)file.data[i];
+    tn_text_add(&start, byte >= ' ' && byte <= '~' ? "%c" : "\\x%02x", byte);
+  }
+  return tn_fail(TN_BAD_MODEL, "expected an ONNX model, found %zu bytes that start with \"%s\"",
+                 file.size, start.chars);
+}
+
+// External data is opened later, perhaps after the process has changed its directory.
+static tn_status remember_path(tn_model *model, const char *path) {
+  char directory[PATH_MAX];
+  if (*path == '/' || !getcwd(directory, sizeof directory))
+    return tn_arena_format(&model->arena, &model->path, "%s", path);
+  return tn_arena_format(&model->arena, &model->path, "%s/%s", directory, path);
+}
+
+// A model that holds `source` and has nothing decoded yet.
+static tn_status start_model(const tn_context *context, tn_buffer *source, const char *path,
+                             tn_model **model) {
+  *model = NULL;
+  tn_status status = tn_model_create(context, model);
+  if (status) {
+    tn_buffer_release(source);
+    return status;
+  }
+  TN_TRY(tn_arena_adopt(&(*model)->holdings, tn_buffer_release, source));
+  (*model)->source = source;
+  (*model)->load_weight = tn_onnx_load_weight;
+  return path ? remember_path(*model, path) : NULL;
+}
+
+static tn_status decode_model(tn_model *model) {
+  tn_bytes file = {model->source->data, model->source->size};
+  tn_status status = tn_decode_message(&model->arena, file, file, &tn_model_message, model);
+  if (!status && !model->graph)
+    status = tn_fail(TN_BAD_MODEL, "it holds no graph, so it is truncated or not an ONNX model");
+  return status ? diagnose(status, file) : tn_link_model(model);
+}
+
+tn_status tn_onnx_read(const tn_context *context, tn_buffer *source, const char *path,
+                       tn_model **model) {
+  tn_status status = start_model(context, source, path, model);
+  if (!status) status = decode_model(*model);
+  if (status) {
+    tn_model_free(*model);
+    *model = NULL;
+  }
+  return status;
+}
+
+static tn_status decode_tensor(tn_model *holder, tn_arena *arena, const char **name,
+                               tn_tensor **tensor) {
+  tn_bytes file = {holder->source->data, holder->source->size};
+  tn_weight weight = {0};
+  TN_TRY(tn_decode_message(&holder->arena, file, file, &tn_weight_message, &weight));
+  TN_TRY(tn_arena_format(arena, name, "%s", tn_or_empty(weight.name)));
+  tn_tensor *held;
+  TN_TRY(tn_weight_detach(holder, &weight, &held));
+  *tensor = tn_tensor_retain(held);
+  return NULL;
+}
+
+tn_status tn_onnx_read_tensor(tn_context *context, const char *path, tn_arena *arena,
+                              const char **name, tn_tensor **tensor) {
+  *tensor = NULL;
+  tn_buffer *source;
+  TN_TRY(tn_buffer_map_file(context, path, &source));
+  tn_model *holder;
+  tn_status status = start_model(context, source, path, &holder);
+  if (!status) status = decode_tensor(holder, arena, name, tensor);
+  tn_model_free(holder);
+  if (tn_status_code(status) != TN_BAD_MODEL) return status;
+  return tn_explain(tn_reclassify(status, TN_BAD_MODEL, TN_BAD_INPUT), "'%s' is not an ONNX tensor",
+                    path);
+}
