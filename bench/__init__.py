@@ -1,0 +1,1 @@
+"""Tenon's benchmark against other engines. Run `python -m bench` from the project's root."""

@@ -1,0 +1,71 @@
+"""The places that models come from. A source writes its model to the path that it is given."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from bench import cache, torch_environment
+
+Source = Callable[[Path], None]
+
+
+def torch_export(library: str, name: str) -> Source:
+    """A classifier from one of the libraries that export_torch.py knows."""
+
+    def write(destination: Path) -> None:
+        python = torch_environment.interpreter()
+        print(f"exporting {name} with PyTorch", file=sys.stderr)
+        result = subprocess.run(
+            [python, "-m", "bench.export_torch", library, name, destination],
+            cwd=cache.PROJECT_ROOT,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if result.returncode != 0:
+            raise RuntimeError(f"{python} could not export {name}:\n{result.stderr}")
+
+    return write
+
+
+def hugging_face(repository: str, file: str) -> Source:
+    def write(destination: Path) -> None:
+        # Imported late so that a warm cache needs no hub client.
+        from huggingface_hub import hf_hub_download
+
+        print(f"downloading {file} of {repository}", file=sys.stderr)
+        shutil.copyfile(hf_hub_download(repository, file), destination)
+
+    return write
+
+
+def from_test_data(file: str) -> Source:
+    """A model that belongs to others and so is kept outside the project."""
+
+    def write(destination: Path) -> None:
+        root = Path(os.environ.get("TENON_TEST_DATA") or cache.PROJECT_ROOT.parent / "shared")
+        original = root / "models" / "onnx" / file
+        if not original.is_file():
+            raise cache.UnavailableError(
+                f"{original} is absent; set TENON_TEST_DATA to the folder that holds models/onnx"
+            )
+        shutil.copyfile(original, destination)
+
+    return write
+
+
+def with_extra_output(original: Path, value: str) -> Source:
+    """A copy of a model that also returns one of its inner float32 values."""
+
+    def write(destination: Path) -> None:
+        import onnx
+
+        model = onnx.load(original)
+        output = onnx.helper.make_tensor_value_info(value, onnx.TensorProto.FLOAT, None)
+        model.graph.output.append(output)
+        onnx.save(model, destination)
+
+    return write
