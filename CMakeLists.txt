@@ -6,7 +6,7 @@ string(COMPARE EQUAL "$ENV{CI}" true in_ci)
 option(TENON_WERROR "Treat warnings as errors" ${in_ci})
 option(TENON_ENGINE_ONLY "Build libtenon without modules, command, examples or Python" OFF)
 option(TENON_PYTHON "Build the Python package" ON)
-option(TENON_TESTS "Build the C tests" ON)
+option(TENON_TESTS "Build the C tests, which need cmocka" ON)
 option(TENON_EMULATE_AVX512 "Compile the AVX-512 kernels over SIMDe, to test them anywhere" OFF)
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
