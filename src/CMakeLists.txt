@@ -13,3 +13,7 @@ target_link_libraries(tenon_objects PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 add_library(tenon SHARED)
 target_link_libraries(tenon PRIVATE tenon_objects)
 target_include_directories(tenon PUBLIC ${PROJECT_SOURCE_DIR}/include)
+
+if(NOT TENON_ENGINE_ONLY)
+  include(modules.cmake)
+endif()

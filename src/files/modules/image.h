@@ -1,0 +1,22 @@
+// The table of the image module.
+#ifndef TN_FILES_MODULES_IMAGE_H
+#define TN_FILES_MODULES_IMAGE_H
+
+#include "tenon/tensor.h"
+
+// The pixels are as stored: no colour profile or gamma is applied.
+typedef struct tn_decoded_image {
+  // [height, width, channels] of uint8 or uint16. The channels are grey, grey and alpha, RGB or
+  // RGBA. The caller releases it, after a failure too.
+  tn_tensor *pixels;
+  int orientation;  // As EXIF numbers it, from 1 to 8.
+} tn_decoded_image;
+
+// `image` starts zeroed.
+typedef tn_status tn_image_decoder(tn_context *context, tn_bytes file, tn_decoded_image *image);
+
+typedef struct tn_image_module {
+  tn_image_decoder *decode_jpeg, *decode_png;
+} tn_image_module;
+
+#endif

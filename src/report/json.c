@@ -1,0 +1,66 @@
+#include "report/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/module.h"
+#include "report/printable.h"
+
+tn_status tn_json_load(const tn_json_module **json) {
+  static tn_module module = {"json", "writing JSON"};
+  return tn_module_load(&module, json);
+}
+
+tn_json_value *tn_json_bytes(const tn_json_module *json, tn_bytes bytes) {
+  char *text = NULL;
+  size_t size;
+  FILE *stream = open_memstream(&text, &size);
+  if (!stream) return NULL;
+  tn_write_escaped(stream, bytes, true);
+  bool failed = ferror(stream);
+  tn_json_value *value = fclose(stream) || failed ? NULL : json->pack("s%", text, size);
+  free(text);
+  return value;
+}
+
+tn_json_value *tn_json_text(const tn_json_module *json, const char *text) {
+  return tn_json_bytes(json, (tn_bytes){text, strlen(text)});
+}
+
+tn_json_value *tn_json_integer(const tn_json_module *json, int64_t number) {
+  return json->pack("I", (long long)number);
+}
+
+tn_json_value *tn_json_real(const tn_json_module *json, double number) {
+  return isfinite(number) ? json->pack("f", number) : json->pack("n");
+}
+
+tn_json_value *tn_json_dims(const tn_json_module *json, int rank, const int64_t *dims) {
+  tn_json_value *sizes = json->pack("[]");
+  for (int i = 0; i < rank; i++) sizes = json->append(sizes, tn_json_integer(json, dims[i]));
+  return sizes;
+}
+
+tn_json_value *tn_json_shape(const tn_json_module *json, const char *name, tn_shape_info shape) {
+  tn_json_value *object = json->pack("{}");
+  if (name) object = json->set(object, "name", tn_json_text(json, name));
+  object = json->set(object, "type", tn_json_text(json, tn_dtype_name(shape.type)));
+  return json->set(object, "shape", tn_json_dims(json, shape.rank, shape.dims));
+}
+
+tn_json_value *tn_json_nodes(const tn_json_module *json, const tn_node_label *nodes, size_t count) {
+  tn_json_value *list = json->pack("[]");
+  for (size_t i = 0; i < count; i++)
+    list = json->append(list, json->pack("{so so}", "name", tn_json_text(json, nodes[i].name),
+                                         "op_type", tn_json_text(json, nodes[i].op_type)));
+  return list;
+}
+
+tn_status tn_json_write_line(const tn_json_module *json, tn_json_value *value, FILE *stream) {
+  char *text = json->dump(value);
+  if (!text) return tn_out_of_memory();
+  fprintf(stream, "%s\n", text);
+  free(text);
+  return NULL;
+}
