@@ -203,3 +203,24 @@ size_t tn_task_count(int threads, size_t units, double cycles) {
   if (count > (size_t)threads) count -= count % (size_t)threads;
   return TN_MIN(count, units);
 }
+
+typedef struct range_job {
+  size_t units, tasks;
+  void (*run)(const void *job, size_t begin, size_t end);
+  const void *job;
+} range_job;
+
+static void run_range(const void *argument, size_t task) {
+  const range_job *job = argument;
+  job->run(job->job, tn_share_begin(job->units, job->tasks, task),
+           tn_share_begin(job->units, job->tasks, task + 1));
+}
+
+void tn_parallel_ranges(tn_team team, size_t count, double unit_cycles,
+                        void (*run)(const void *job, size_t begin, size_t end), const void *job) {
+  size_t tasks = tn_task_count(team.size, count, (double)count * unit_cycles);
+  if (tasks == 1)
+    run(job, 0, count);
+  else
+    tn_parallel_for(team, tasks, run_range, &(range_job){count, tasks, run, job});
+}

@@ -32,4 +32,8 @@ void tn_parallel_for(tn_team team, size_t count, tn_task_fn run, const void *job
 // Into how many tasks to cut `units` of work that take about `cycles` in all.
 size_t tn_task_count(int threads, size_t units, double cycles);
 
+// Runs units 0 to count - 1 in ranges, on as many threads as units of `unit_cycles` repay.
+void tn_parallel_ranges(tn_team team, size_t count, double unit_cycles,
+                        void (*run)(const void *job, size_t begin, size_t end), const void *job);
+
 #endif

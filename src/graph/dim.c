@@ -93,8 +93,6 @@ static tn_status store_sum(tn_symbols *symbols, const sum *added, stored_sum **s
 
 static tn_status store_atom(tn_symbols *symbols, const atom *added, atom **stored) {
   TN_TRY(tn_arena_copy(symbols->arena, added, sizeof *added, stored));
-  if (added->key[0] <= OPAQUE && !added->name)
-    TN_TRY(tn_arena_format(symbols->arena, &(*stored)->name, "unknown%zu", symbols->fresh_count++));
   TN_APPEND(symbols->arena, symbols->atoms, *stored);
   sum alone = {.count = 1, .terms = {{1, {(uint32_t)symbols->atoms.count}}}};
   stored_sum *interned;
@@ -255,12 +253,22 @@ tn_dim tn_dim_max(tn_symbols *symbols, tn_dim a, tn_dim b) {
   return is_at_least(symbols, b, a) ? b : intern_pair(symbols, MAXIMUM, a, b);
 }
 
-// Whether `dim` is a broadcast of `part` with something, so that another one changes nothing.
-static bool has_broadcast(const tn_symbols *symbols, tn_dim dim, tn_dim part) {
+// The atom that a symbolic dim is, or NULL if it is more than one atom.
+static const atom *sole_atom(const tn_symbols *symbols, tn_dim dim) {
   const stored_sum *stored = symbols->sums.items[dim - TN_FIRST_HANDLE];
   const atom *first = symbols->atoms.items[stored->terms[0].factors[0] - 1];
-  return first->dim == dim && first->key[0] == BROADCAST &&
-         (first->key[1] == part || first->key[2] == part);
+  return first->dim == dim ? first : NULL;
+}
+
+const char *tn_dim_given_name(const tn_symbols *symbols, tn_dim dim) {
+  const atom *alone = tn_dim_is_constant(dim) ? NULL : sole_atom(symbols, dim);
+  return alone ? alone->name : NULL;
+}
+
+// Whether `dim` is a broadcast of `part` with something, so that another one changes nothing.
+static bool has_broadcast(const tn_symbols *symbols, tn_dim dim, tn_dim part) {
+  const atom *alone = sole_atom(symbols, dim);
+  return alone && alone->key[0] == BROADCAST && (alone->key[1] == part || alone->key[2] == part);
 }
 
 tn_dim tn_dim_broadcast(tn_symbols *symbols, tn_dim a, tn_dim b) {
@@ -283,6 +291,10 @@ static void write_atom(const tn_symbols *symbols, const atom *shown, int depth, 
                                          [MINIMUM] = {"min(", ",", ")"},
                                          [MAXIMUM] = {"max(", ",", ")"},
                                          [BROADCAST] = {"broadcast(", ",", ")"}};
+  if (shown->key[0] <= OPAQUE && !shown->name) {
+    tn_text_add(text, "unknown%" PRId64, shown->key[1]);
+    return;
+  }
   if (shown->name || depth == MAX_TEXT_DEPTH || text->length + 1 == sizeof text->chars) {
     tn_text_add(text, "%s", shown->name ? shown->name : "...");
     return;

@@ -22,7 +22,6 @@ typedef struct tn_symbols {
   TN_LIST(struct tn_atom *) atoms;
   TN_LIST(struct tn_sum *) sums;
   tn_map atom_index, sum_index;
-  size_t fresh_count;
   tn_status error;
 } tn_symbols;
 
@@ -62,6 +61,8 @@ tn_dim tn_dim_product(tn_symbols *symbols, const tn_dim *dims, int count);
 // Whether the dim is certain to be at least zero, given that sizes are.
 bool tn_dim_is_nonnegative(const tn_symbols *symbols, tn_dim dim);
 
+// The name that tn_dim_fresh was given, if the dim is exactly that size; otherwise NULL.
+const char *tn_dim_given_name(const tn_symbols *symbols, tn_dim dim);
 // "2*seq+1"
 tn_text tn_dim_text(const tn_symbols *symbols, tn_dim dim);
 // "[batch, 3, 224, 224]"

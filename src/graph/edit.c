@@ -1,5 +1,7 @@
 #include "graph/edit.h"
 
+#include <stdlib.h>
+
 static void link_use(tn_use *use) {
   tn_value *value = *use->place;
   if (!value) return;
@@ -99,9 +101,19 @@ tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute) {
   return NULL;
 }
 
-tn_status tn_node_inherit_origins(tn_node *node, const tn_node *replaced) {
-  for (size_t i = 0; i < replaced->origins.count; i++)
-    TN_APPEND(&node->graph->model->arena, node->origins, replaced->origins.items[i]);
+static int compare_ids(const void *a, const void *b) {
+  size_t left = (*(tn_node *const *)a)->id;
+  size_t right = (*(tn_node *const *)b)->id;
+  return (left > right) - (left < right);
+}
+
+tn_status tn_node_take_place_of(tn_node *node, tn_node **replaced, size_t count) {
+  qsort(replaced, count, sizeof(tn_node *), compare_ids);
+  for (size_t i = 0; i < count; i++) {
+    for (size_t j = 0; j < replaced[i]->origins.count; j++)
+      TN_APPEND(&node->graph->model->arena, node->origins, replaced[i]->origins.items[j]);
+    tn_node_remove(replaced[i]);
+  }
   return NULL;
 }
 

@@ -25,8 +25,8 @@ typedef struct tn_node_spec {
 tn_status tn_graph_add_node(tn_graph *graph, const tn_node_spec *spec, tn_node **node);
 // Copies `attribute`, but not what it points to.
 tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute);
-// Records that `node` now also does the work of `replaced`.
-tn_status tn_node_inherit_origins(tn_node *node, const tn_node *replaced);
+// Removes the `replaced` nodes and records that `node` stands for them. It reorders the array.
+tn_status tn_node_take_place_of(tn_node *node, tn_node **replaced, size_t count);
 
 // Registers the node as a user of each of its inputs.
 tn_status tn_node_connect(tn_node *node);

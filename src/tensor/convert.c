@@ -129,6 +129,12 @@ void tn_convert_elements(tn_dtype from, const void *source, tn_dtype to, void *t
   }
 }
 
+void tn_round_to_range(tn_dtype type, double *values, size_t count) {
+  bool is_signed = tn_dtype_classify(type) == TN_CLASS_SIGNED;
+  double span = ldexp(1, tn_dtype_bits(type) - is_signed);
+  EACH(values[i] = fmin(fmax(nearbyint(values[i]), is_signed ? -span : 0), span - 1));
+}
+
 double tn_element_real(tn_dtype type, const void *data, size_t index) {
   double value = 0;
   tn_convert(type, (const char *)data + index * tn_dtype_size(type), TN_FLOAT64, &value, 1);

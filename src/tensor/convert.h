@@ -15,6 +15,9 @@ static inline void tn_convert(tn_dtype from, const void *source, tn_dtype to, vo
   tn_convert_elements(from, source, to, target, count, true);
 }
 
+// Rounds to the nearest integer, ties to even, and holds the result inside an integer type's range.
+void tn_round_to_range(tn_dtype type, double *values, size_t count);
+
 // One element of any real type.
 double tn_element_real(tn_dtype type, const void *data, size_t index);
 int64_t tn_element_integer(tn_dtype type, const void *data, size_t index);

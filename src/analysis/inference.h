@@ -1,0 +1,41 @@
+// Types, symbolic shapes and small values for a graph, worked out node by node in order.
+#ifndef TN_ANALYSIS_INFERENCE_H
+#define TN_ANALYSIS_INFERENCE_H
+
+#include "ops/operation.h"
+
+// It refers to itself, so it must not move once started.
+typedef struct tn_inference {
+  tn_model *model;
+  tn_arena arena;     // Facts, symbols and decoded operations.
+  tn_arena elements;  // The tensors that facts point to.
+  tn_arena scratch;   // Reset for each node.
+  tn_symbols symbols;
+  TN_LIST(tn_operand *) facts;         // By value id.
+  TN_LIST(tn_operation *) operations;  // By node id.
+} tn_inference;
+
+void tn_inference_start(tn_inference *inference, tn_model *model);
+// Frees the known elements. Types, shapes and operations stay.
+void tn_inference_drop_elements(tn_inference *inference);
+void tn_inference_free(tn_inference *inference);
+
+// Takes the inputs' declared types. Every size that is not fixed gets a symbol of its own: equal
+// names in a file are no proof of equal sizes.
+tn_status tn_infer_inputs(tn_inference *inference, const tn_graph *graph);
+// The node's inputs must have been inferred.
+tn_status tn_infer_node(tn_inference *inference, const tn_node *node);
+// The inputs, then every node in order.
+tn_status tn_infer_graph(tn_inference *inference, const tn_graph *graph);
+
+// Facts about a constant are made on first use, and hold its elements only if it is small.
+tn_status tn_value_facts(tn_inference *inference, const tn_value *value, tn_operand **facts);
+// NULL for what has not been inferred.
+const tn_operand *tn_known_facts(const tn_inference *inference, const tn_value *value);
+const tn_operation *tn_known_operation(const tn_inference *inference, const tn_node *node);
+
+// A call of an inferred node on the facts. It lasts until the next call on `inference`.
+// With `load`, constant inputs of any size have their elements.
+tn_status tn_inference_call(tn_inference *inference, const tn_node *node, bool load, tn_call *call);
+
+#endif

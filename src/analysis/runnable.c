@@ -1,0 +1,106 @@
+#include "analysis/runnable.h"
+
+#include "ops/operation.h"
+
+static tn_status check_use(const tn_value *value, const tn_node *user) {
+  if (!value || tn_value_is_defined(value)) return NULL;
+  if (!user) return tn_fail(TN_BAD_MODEL, "nothing produces the output '%s'", value->name);
+  return tn_fail(TN_BAD_MODEL, "%s reads '%s', which nothing defines", tn_node_text(user).chars,
+                 value->name);
+}
+
+static tn_status check_port(const tn_port *port) {
+  if (!port->value) return tn_fail(TN_BAD_MODEL, "an input or output of the graph has no name");
+  if (port->value->is_redefinition)
+    return tn_fail(TN_BAD_MODEL, "the graph has two inputs named '%s'", port->value->name);
+  return check_use(port->value, NULL);
+}
+
+tn_status tn_check_definitions(const tn_graph *graph) {
+  for (size_t i = 0; i < graph->inputs.count; i++) TN_TRY(check_port(graph->inputs.items[i]));
+  for (size_t i = 0; i < graph->weights.count; i++) {
+    const tn_weight *weight = graph->weights.items[i];
+    if (tn_graph_find(graph, tn_or_empty(weight->name))->weight != weight)
+      return tn_fail(TN_BAD_MODEL, "the graph has two weights named '%s'",
+                     tn_or_empty(weight->name));
+  }
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const tn_node *node = graph->nodes.items[i];
+    for (size_t j = 0; j < node->inputs.count; j++) TN_TRY(check_use(node->inputs.items[j], node));
+    for (size_t j = 0; j < node->outputs.count; j++) {
+      const tn_value *output = node->outputs.items[j];
+      if (output && output->is_redefinition)
+        return tn_fail(TN_BAD_MODEL, "%s defines '%s', which is already defined",
+                       tn_node_text(node).chars, output->name);
+    }
+  }
+  for (size_t i = 0; i < graph->outputs.count; i++) TN_TRY(check_port(graph->outputs.items[i]));
+  return NULL;
+}
+
+typedef struct unknown_operator {
+  const char *name;
+  const tn_node *first;
+  size_t count;
+} unknown_operator;
+
+typedef struct survey {
+  tn_arena arena;
+  tn_map by_name;
+  TN_LIST(unknown_operator *) unknown;
+} survey;
+
+static tn_status note_unknown(survey *found, const tn_node *node) {
+  const char *domain = tn_canonical_domain(node->domain);
+  const char *name;
+  TN_TRY(tn_arena_format(&found->arena, &name, "%s%s%s", domain, *domain ? ":" : "",
+                         tn_or_empty(node->op_type)));
+  unknown_operator *entry = tn_map_get_name(&found->by_name, name);
+  if (!entry) {
+    TN_TRY(TN_NEW(&found->arena, entry, 1));
+    *entry = (unknown_operator){name, node, 0};
+    TN_TRY(tn_map_put_name(&found->arena, &found->by_name, name, entry));
+    TN_APPEND(&found->arena, found->unknown, entry);
+  }
+  entry->count++;
+  return NULL;
+}
+
+static tn_status survey_graph(tn_graph *graph, void *state) {
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const tn_node *node = graph->nodes.items[i];
+    if (!tn_node_operator(node)) TN_TRY(note_unknown(state, node));
+    TN_TRY(tn_node_visit_graphs(node, survey_graph, state));
+  }
+  return NULL;
+}
+
+static tn_status report_unknown(survey *found) {
+  TN_LIST(char) list = {0};
+  for (size_t i = 0; i < found->unknown.count; i++) {
+    const unknown_operator *entry = found->unknown.items[i];
+    tn_text line = {0};
+    tn_text_add(&line, "%s%s (", i ? "; " : "", entry->name);
+    tn_text_add(&line, entry->first->opset ? "opset %d" : "its opset is not imported",
+                entry->first->opset);
+    tn_text_add(&line, ", node '%s'", entry->first->origins.items[0].name);
+    tn_text_add(&line, entry->count > 1 ? " and %zu more)" : ")", entry->count - 1);
+    for (size_t j = 0; j < line.length; j++) TN_APPEND(&found->arena, list, line.chars[j]);
+  }
+  return tn_fail(TN_UNSUPPORTED, "the model uses %zu operator%s that Tenon cannot run: %.*s",
+                 found->unknown.count, found->unknown.count > 1 ? "s" : "", (int)list.count,
+                 list.items);
+}
+
+tn_status tn_check_operators(tn_graph *graph) {
+  // A later opset may change what any operator means.
+  int opset = tn_opset_version(&graph->model->opsets, "");
+  if (opset > tn_newest_opset(""))
+    return tn_fail(TN_UNSUPPORTED, "the model uses opset %d; Tenon knows opsets up to %d", opset,
+                   tn_newest_opset(""));
+  survey found = {.arena = {graph->model->arena.context}};
+  tn_status status = survey_graph(graph, &found);
+  if (!status && found.unknown.count) status = report_unknown(&found);
+  tn_arena_free(&found.arena);
+  return status;
+}

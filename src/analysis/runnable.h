@@ -1,0 +1,12 @@
+// What stands between a graph and running it, before types and shapes are looked at.
+#ifndef TN_ANALYSIS_RUNNABLE_H
+#define TN_ANALYSIS_RUNNABLE_H
+
+#include "graph/graph.h"
+
+// Fails on a name that is defined twice or never.
+tn_status tn_check_definitions(const tn_graph *graph);
+// Fails with one message that lists every operator without a descriptor, subgraphs included.
+tn_status tn_check_operators(tn_graph *graph);
+
+#endif

@@ -1,0 +1,160 @@
+// Binding a segment: first every shape, then the steps, then the arena.
+#include "engine/fast.h"
+#include "ops/helpers.h"
+
+// What follows from shapes alone is computed here, once, up to this size. Larger results are
+// better made by fast steps than kept in every binding.
+enum { MAX_FOLDED_ELEMENTS = 1 << 14 };
+
+static tn_status place_known(tn_binder *binder, tn_slot *slot) {
+  tn_storage *storage;
+  TN_TRY(tn_fixed_storage(binder->kept, slot->facts.data, &storage));
+  tn_slot_place(slot, storage);
+  return NULL;
+}
+
+static tn_status bind_input(tn_binder *binder, size_t index, const tn_tensor *tensor) {
+  const tn_crossing *input = &binder->segment->inputs.items[index];
+  tn_slot *slot = tn_slot_of(binder, input->value);
+  slot->facts = (tn_operand){.type = tensor->type, .rank = tensor->rank};
+  memcpy(slot->facts.dims, tensor->dims, sizeof tensor->dims);
+  if (input->is_keyed) {
+    TN_TRY(tn_arena_copy(binder->kept, tensor->data, tn_tensor_bytes(tensor), &slot->facts.data));
+    return place_known(binder, slot);
+  }
+  tn_storage *storage;
+  TN_TRY(TN_NEW(binder->kept, storage, 1));
+  storage->base = TN_BASE_FIRST_INPUT + index;
+  tn_slot_place(slot, storage);
+  return NULL;
+}
+
+static tn_status make_call(tn_binder *binder, const tn_operation *operation, tn_call *call) {
+  const tn_node *node = operation->node;
+  const tn_operand **inputs;
+  tn_operand **outputs;
+  TN_TRY(TN_NEW(&binder->work, inputs, node->inputs.count));
+  TN_TRY(TN_NEW(&binder->work, outputs, node->outputs.count));
+  for (size_t i = 0; i < node->inputs.count; i++)
+    if (node->inputs.items[i]) inputs[i] = &tn_slot_of(binder, node->inputs.items[i])->facts;
+  for (size_t i = 0; i < node->outputs.count; i++) {
+    tn_slot *slot = node->outputs.items[i] ? tn_slot_of(binder, node->outputs.items[i]) : NULL;
+    if (!slot) TN_TRY(TN_NEW(&binder->work, slot, 1));
+    outputs[i] = &slot->facts;
+  }
+  *call = tn_operation_call(operation, inputs, outputs);
+  call->symbols = &binder->symbols;
+  call->scratch = &binder->work;
+  return NULL;
+}
+
+static tn_status bind_shapes(tn_binder *binder, const tn_operation *operation, tn_call *call) {
+  TN_TRY(make_call(binder, operation, call));
+  TN_TRY(tn_operation_infer(operation, call));
+  size_t elements = 0;
+  for (size_t i = 0; i < call->output_count; i++) {
+    if (!tn_operand_is_concrete(call->outputs[i]))
+      return TN_INVALID("%s: its inputs do not determine its shape",
+                        tn_node_text(operation->node).chars);
+    call->outputs[i]->symbols = NULL;
+    elements = tn_size_add(elements, tn_operand_count(call->outputs[i]));
+  }
+  const tn_node_plan *planned = &binder->plan->nodes[operation->node->id];
+  if (!planned->must_fold &&
+      !(planned->follows_shapes && elements <= MAX_FOLDED_ELEMENTS && tn_call_has_data(call)))
+    return NULL;
+  TN_TRY(tn_operation_evaluate(operation, call, binder->kept));
+  for (size_t i = 0; i < call->output_count; i++)
+    TN_TRY(place_known(binder, tn_operand_slot(call->outputs[i])));
+  return NULL;
+}
+
+static tn_status bind_head(tn_binder *binder, const tn_group *group, const tn_call *call) {
+  bool is_empty = true;
+  for (size_t i = 0; i < call->output_count; i++) is_empty &= !tn_operand_count(call->outputs[i]);
+  if (is_empty) {
+    for (size_t i = 0; i < call->output_count; i++) {
+      tn_slot *slot = tn_operand_slot(call->outputs[i]);
+      if (!i && group->result) slot = tn_slot_of(binder, group->result);
+      tn_view view = tn_operand_view(&slot->facts);
+      TN_TRY(tn_new_region(binder, slot->facts.type, &view, &slot->region));
+    }
+    return NULL;
+  }
+  bool done = false;
+  const tn_fast_operator *fast = group->fast;
+  if (fast && (fast->takes_any_type || (group->result && call->inputs[0]->type == TN_FLOAT32)))
+    TN_TRY(fast->bind(binder, group, call, &done));
+  return done ? NULL : tn_bind_descriptor(binder, group->head, call);
+}
+
+static tn_status bind_group(tn_binder *binder, const tn_group *group) {
+  const tn_node *first = group->head ? group->head->node : group->links[0].node;
+  const tn_call *call = &binder->calls[binder->plan->nodes[first->id].position];
+  if (call->outputs[0]->data) return NULL;
+  binder->labels = group->labels;
+  binder->links_absorbed = 0;
+  if (group->head) TN_TRY(bind_head(binder, group, call));
+  size_t taken = binder->links_absorbed;
+  return taken < group->link_count
+             ? tn_bind_links(binder, group->links + taken, group->link_count - taken)
+             : NULL;
+}
+
+// A result that fills a buffer of the arena in row-major order is written straight to its tensor.
+static tn_status bind_result(tn_binder *binder, size_t index) {
+  const tn_value *value = binder->segment->outputs.items[index].value;
+  const tn_region *source = &tn_slot_of(binder, value)->region;
+  tn_shape_info *shape = &binder->binding->outputs[index];
+  *shape = (tn_shape_info){source->type, source->view.rank};
+  TN_TRY(tn_arena_copy(binder->kept, source->view.dims, sizeof source->view.dims, &shape->dims));
+  tn_region target = *source;
+  if (source->storage->base != TN_BASE_ARENA || !tn_view_is_dense(&source->view) ||
+      source->view.offset ||
+      source->storage->size != tn_view_count(&source->view) * tn_dtype_size(source->type)) {
+    tn_view dense = tn_view_dense(shape->rank, shape->dims);
+    binder->labels = value->producer ? value->producer->origins : (tn_label_list){0};
+    if (!value->producer)
+      TN_APPEND(binder->kept, binder->labels, (tn_node_label){value->name, "Identity"});
+    TN_TRY(tn_new_region(binder, source->type, &dense, &target));
+    TN_TRY(tn_add_copy(binder, &target, source));
+  }
+  target.storage->base = TN_BASE_FIRST_INPUT + binder->segment->inputs.count + index;
+  return NULL;
+}
+
+static tn_status bind(tn_binder *binder, tn_tensor *const *inputs) {
+  const tn_segment *segment = binder->segment;
+  TN_TRY(TN_NEW(&binder->work, binder->slots, segment->slot_count));
+  TN_TRY(TN_NEW(&binder->work, binder->calls, segment->operations.count));
+  TN_TRY(TN_NEW(binder->kept, binder->binding->outputs, segment->outputs.count));
+  for (size_t i = 0; i < segment->inputs.count; i++) TN_TRY(bind_input(binder, i, inputs[i]));
+  for (size_t i = 0; i < segment->operations.count; i++)
+    TN_TRY(bind_shapes(binder, segment->operations.items[i], &binder->calls[i]));
+  for (size_t i = 0; i < segment->groups.count; i++)
+    TN_TRY(bind_group(binder, segment->groups.items[i]));
+  for (size_t i = 0; i < segment->outputs.count; i++) TN_TRY(bind_result(binder, i));
+  return tn_plan_arena(binder->binding, &binder->work);
+}
+
+tn_status tn_bind_segment(const tn_plan *plan, const tn_segment *segment, tn_tensor *const *inputs,
+                          tn_binding **binding) {
+  tn_arena arena = {plan->context};
+  TN_TRY(TN_NEW(&arena, *binding, 1));
+  (*binding)->arena = arena;
+  tn_binder binder = {plan,           segment, plan->context->kernels, *binding, &(*binding)->arena,
+                      {plan->context}};
+  binder.symbols.arena = &binder.work;
+  tn_status status = bind(&binder, inputs);
+  tn_status_free(tn_symbols_take_error(&binder.symbols));
+  tn_arena_free(&binder.work);
+  if (status) {
+    tn_binding_free(*binding);
+    *binding = NULL;
+  }
+  return status;
+}
+
+void tn_binding_free(tn_binding *binding) {
+  if (binding) tn_arena_free(&binding->arena);
+}

@@ -1,0 +1,209 @@
+// Convolution and pooling, with the channels innermost.
+#include "engine/product_steps.h"
+#include "kernels/copy.h"
+#include "kernels/sliding.h"
+#include "ops/window.h"
+
+enum { MAX_SLIDING_RANK = 4 };
+
+// `weights` is dense: [filter][channel][tap]. Packed rows go by tap, then by channel, as the
+// input's elements do.
+static bool describe_filters(const void *argument, const tn_kernels *kernels,
+                             const tn_view *weights, tn_weight_form *form) {
+  int64_t groups = ((const tn_window_params *)argument)->groups;
+  int64_t filters = weights->dims[0];
+  if (weights->rank < 3 || filters % groups) return false;
+  int64_t depth = weights->dims[1];
+  int64_t taps = (int64_t)tn_view_count(weights) / filters / depth;
+  bool depthwise =
+      depth == 1 && filters == groups && groups > 1 && weights->rank <= MAX_SLIDING_RANK;
+  if (depthwise) groups = 1;
+  *form =
+      (tn_weight_form){.packing = {.kernel = &kernels->gemm,
+                                   .layout = {(size_t)taps, (size_t)depth, 1, taps, depth * taps},
+                                   .columns = (size_t)(filters / groups),
+                                   .one_panel = depthwise,
+                                   .batch = {1, 0, {groups}, {filters / groups * depth * taps}}},
+                       .channel_axis = weights->rank - 1,
+                       .scale = 1,
+                       .bias_scale = 1};
+  return true;
+}
+
+static tn_status channels_innermost(tn_binder *binder, const tn_operand *input, tn_region *region) {
+  *region = tn_operand_slot(input)->region;
+  if (region->view.strides[1] == 1 || input->dims[1] == 1) return NULL;
+  return tn_arrange_input(binder, input, tn_order_channels_last(input->rank), region);
+}
+
+static tn_status run_sliding(const void *state, void *const *memory,
+                             const tn_step_context *context) {
+  tn_sliding_run(state, context->team, memory);
+  return NULL;
+}
+
+// `sliding` has its kernel chosen. One spatial axis counts as a single row.
+static tn_status add_sliding_step(tn_binder *binder, const char *name, tn_sliding sliding,
+                                  const tn_window *window, const tn_streams *streams) {
+  const tn_view *input = &streams->regions[TN_SLIDING_INPUT].view;
+  sliding.kernels = binder->kernels;
+  sliding.down = window->rank > 1 ? window->axes[0] : (tn_window_axis){1, 1, 1, 1, 1, 0, 0};
+  sliding.across = window->axes[window->rank - 1];
+  sliding.batch = (size_t)input->dims[0];
+  sliding.channels = (size_t)input->dims[1];
+  sliding.batch_stride = input->strides[0];
+  sliding.row_stride = input->strides[2];
+  sliding.pixel_stride = input->strides[input->rank - 1];
+  sliding.epilogue = streams->epilogue;
+  tn_sliding *state;
+  TN_TRY(tn_arena_copy(binder->kept, &sliding, sizeof sliding, &state));
+  return tn_add_kernel_step(binder, name, run_sliding, state, streams->regions,
+                            (size_t)streams->epilogue.streams);
+}
+
+static tn_status bind_pool(tn_binder *binder, const tn_group *group, const tn_call *call,
+                           bool *done) {
+  const tn_operand *input = call->inputs[0];
+  if (input->rank > MAX_SLIDING_RANK || call->output_count > 1 || !tn_operand_count(input))
+    return NULL;
+  tn_window window;
+  TN_TRY(tn_resolve_window(call, NULL, &window));
+  tn_streams streams = {{0, 1}, call->outputs[0], false, tn_epilogue_empty(TN_SLIDING_WEIGHTS)};
+  TN_TRY(channels_innermost(binder, input, &streams.regions[TN_SLIDING_INPUT]));
+  TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(input->rank), &streams));
+  bool average = tn_node_is(group->head->node, "AveragePool");
+  tn_sliding sliding = {
+      .kernel = average ? binder->kernels->average_pool_row : binder->kernels->max_pool_row,
+      .count_padding = ((const tn_window_params *)call->params)->count_padding};
+  *done = true;
+  return add_sliding_step(binder, "pool", sliding, &window, &streams);
+}
+
+// Zeroes the margins of a padded copy of the input and fills its interior.
+typedef struct padding {
+  size_t count;
+  struct {
+    tn_copy copy;
+    ptrdiff_t offset;
+  } parts[];  // The last is the interior.
+} padding;
+
+static tn_status run_padding(const void *argument, void *const *memory,
+                             const tn_step_context *context) {
+  static const float zero = 0;
+  const padding *state = argument;
+  for (size_t i = 0; i < state->count; i++)
+    tn_copy_run(&state->parts[i].copy, context->team, (float *)memory[0] + state->parts[i].offset,
+                i + 1 < state->count ? &zero : memory[1]);
+  return NULL;
+}
+
+static void add_part(padding *state, const tn_view *target, const tn_view *source) {
+  tn_copy_init(&state->parts[state->count].copy, sizeof(float), target, source);
+  state->parts[state->count++].offset = target->offset;
+}
+
+// With the padding in memory, every window is the same list of runs from its own corner. The copy
+// also changes the layout, and costs a few percent at most of the convolution that follows.
+static tn_status pad_input(tn_binder *binder, const tn_operand *input, const tn_window *window,
+                           tn_region *padded) {
+  int64_t dims[TN_MAX_RANK] = {input->dims[0], input->dims[1]};
+  bool has_padding = false;
+  for (int i = 0; i < window->rank; i++) {
+    const tn_window_axis *axis = &window->axes[i];
+    int64_t reach = (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+    dims[2 + i] = TN_MAX(reach, axis->pad_begin + axis->input);
+    has_padding |= dims[2 + i] > axis->input;
+  }
+  if (!has_padding) return channels_innermost(binder, input, padded);
+  size_t count;
+  TN_TRY(tn_count_elements(input->rank, dims, &count));
+  tn_view interior = tn_view_ordered(input->rank, dims, tn_order_channels_last(input->rank));
+  TN_TRY(tn_new_region(binder, TN_FLOAT32, &interior, padded));
+  padding *state;
+  TN_TRY(tn_arena_allocate(binder->kept, 1,
+                           sizeof *state + (size_t)(2 * window->rank + 1) * sizeof state->parts[0],
+                           &state));
+  for (int axis = 2; axis < input->rank; axis++) {
+    int64_t before = window->axes[axis - 2].pad_begin;
+    const int64_t margins[2][2] = {{0, before}, {before + input->dims[axis], dims[axis]}};
+    for (int side = 0; side < 2; side++) {
+      tn_view margin = interior;
+      margin.offset += margins[side][0] * margin.strides[axis];
+      margin.dims[axis] = margins[side][1] - margins[side][0];
+      tn_view zeros = tn_view_broadcast(&(tn_view){0}, margin.rank, margin.dims);
+      if (tn_view_count(&margin)) add_part(state, &margin, &zeros);
+    }
+    interior.offset += before * interior.strides[axis];
+    interior.dims[axis] = input->dims[axis];
+  }
+  const tn_region *source = &tn_operand_slot(input)->region;
+  add_part(state, &interior, &source->view);
+  return tn_add_kernel_step(binder, "pad", run_padding, state,
+                            (const tn_region[]){*padded, *source}, 2);
+}
+
+static tn_status add_convolution_gemm(tn_binder *binder, const tn_window *window,
+                                      const tn_packing *packing, const tn_streams *streams) {
+  const tn_view *input = &streams->regions[TN_GEMM_A].view;
+  tn_gemm *gemm;
+  TN_TRY(TN_NEW(binder->kept, gemm, 1));
+  gemm->columns = packing->columns;
+  gemm->rows = (tn_view){1 + window->rank, 0, {input->dims[0]}, {input->strides[0]}};
+  tn_view taps = {window->rank};
+  for (int i = 0; i < window->rank; i++) {
+    const tn_window_axis *axis = &window->axes[i];
+    gemm->rows.dims[1 + i] = axis->output;
+    gemm->rows.strides[1 + i] = axis->output > 1 ? input->strides[2 + i] * axis->stride : 0;
+    taps.dims[i] = axis->kernel;
+    taps.strides[i] = axis->kernel > 1 ? input->strides[2 + i] * axis->dilation : 0;
+  }
+  size_t depth = packing->layout.inner_count;
+  gemm->batch_rank = 1;
+  gemm->batch_dims[0] = (size_t)packing->batch.dims[0];
+  for (int s = 0; s < streams->epilogue.streams; s++)
+    gemm->batch_strides[0][s] = streams->epilogue.repeats[s] ? 0 : (ptrdiff_t)packing->columns;
+  gemm->batch_strides[0][TN_GEMM_A] = (ptrdiff_t)depth;
+  gemm->batch_strides[0][TN_GEMM_B] = (ptrdiff_t)tn_packed_size(packing);
+  tn_run *runs;
+  size_t run_count = tn_view_count(&taps);
+  TN_TRY(TN_NEW(&binder->work, runs, run_count));
+  int64_t tap[TN_MAX_RANK] = {0};
+  for (size_t i = 0; i < run_count; i++, tn_next_position(taps.rank, taps.dims, tap))
+    runs[i] = (tn_run){tn_view_locate(&taps, tap, taps.rank), depth};
+  return tn_add_gemm_step(binder, gemm, streams, runs, run_count);
+}
+
+_Static_assert((int)TN_SLIDING_INPUT == TN_GEMM_A && (int)TN_SLIDING_WEIGHTS == TN_GEMM_B,
+               "both kinds of convolution number their streams alike");
+
+static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_call *call,
+                           bool *done) {
+  const tn_operand *input = call->inputs[0];
+  if (!tn_operand_count(call->inputs[1])) return NULL;
+  tn_window window;
+  TN_TRY(tn_resolve_window(call, call->inputs[1], &window));
+  tn_region weights = {.view = tn_operand_view(call->inputs[1])};
+  if (!group->weights)
+    TN_TRY(tn_arrange_input(binder, call->inputs[1], tn_order_row_major(), &weights));
+  tn_weight_form form;
+  describe_filters(call->params, binder->kernels, &weights.view, &form);
+  bool depthwise = form.packing.one_panel;
+  tn_streams streams = {{0, 1}, call->outputs[0], !depthwise, tn_epilogue_empty(TN_GEMM_STREAMS)};
+  TN_TRY(tn_bind_packed(binder, group, &form.packing, &weights, &streams.regions[TN_GEMM_B]));
+  TN_TRY(depthwise ? channels_innermost(binder, input, &streams.regions[TN_GEMM_A])
+                   : pad_input(binder, input, &window, &streams.regions[TN_GEMM_A]));
+  TN_TRY(tn_add_bias(binder, group, tn_input(call, 2), &streams));
+  TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(input->rank), &streams));
+  *done = true;
+  if (!depthwise) return add_convolution_gemm(binder, &window, &form.packing, &streams);
+  tn_sliding sliding = {.kernel = binder->kernels->depthwise_row, .has_weights = true};
+  return add_sliding_step(binder, "depthwise", sliding, &window, &streams);
+}
+
+const tn_fast_operator tn_convolution_steps[] = {
+    {"AveragePool", bind_pool},
+    {"Conv", bind_conv, .describe_weights = describe_filters},
+    {"MaxPool", bind_pool},
+    {0},
+};

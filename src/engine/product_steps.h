@@ -1,0 +1,15 @@
+// What matrix products and convolutions share: packed weights and the GEMM step.
+#ifndef TN_ENGINE_PRODUCT_STEPS_H
+#define TN_ENGINE_PRODUCT_STEPS_H
+
+#include "engine/chain_steps.h"
+
+// The group's packed weights or, if input 1 is computed, a step that packs `source` on every run.
+tn_status tn_bind_packed(tn_binder *binder, const tn_group *group, const tn_packing *packing,
+                         const tn_region *source, tn_region *packed);
+
+// `gemm` lives in the binding, and has its rows, columns and batch filled in.
+tn_status tn_add_gemm_step(tn_binder *binder, tn_gemm *gemm, const tn_streams *streams,
+                           const tn_run *runs, size_t run_count);
+
+#endif

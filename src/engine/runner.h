@@ -1,0 +1,49 @@
+// Running a plan. A runner keeps what runs reuse, bindings and arenas, for any number of threads.
+#ifndef TN_ENGINE_RUNNER_H
+#define TN_ENGINE_RUNNER_H
+
+#include <pthread.h>
+
+#include "engine/binding.h"
+
+// Enough for a server's usual batch sizes. Past that, the binding unused for longest goes.
+enum { TN_CACHED_BINDINGS = 16 };
+
+// The most recently used first.
+typedef struct tn_binding_cache {
+  tn_binding *bindings[TN_CACHED_BINDINGS];
+} tn_binding_cache;
+
+// What one run borrows.
+typedef struct tn_workspace {
+  struct tn_workspace *next;
+  void *memory;
+  size_t size;
+  tn_arena run_scratch, step_scratch;
+} tn_workspace;
+
+typedef struct tn_runner {
+  const tn_plan *plan;
+  pthread_mutex_t lock;      // Held only to look up and to count, never while binding or running.
+  tn_binding_cache *caches;  // By segment.
+  tn_workspace *idle;
+} tn_runner;
+
+// A zeroed runner may be freed.
+tn_status tn_runner_start(tn_runner *runner, tn_plan *plan);
+void tn_runner_free(tn_runner *runner);
+
+tn_status tn_borrow_workspace(tn_runner *runner, tn_workspace **workspace);
+void tn_return_workspace(tn_runner *runner, tn_workspace *workspace);
+// Makes the workspace's memory at least this large. Its contents are lost.
+tn_status tn_reserve_memory(const tn_context *context, tn_workspace *workspace, size_t size);
+
+tn_status tn_borrow_binding(tn_runner *runner, const tn_segment *segment, tn_tensor *const *inputs,
+                            tn_arena *scratch, tn_binding **binding);
+void tn_return_binding(tn_runner *runner, tn_binding *binding);
+
+// The inputs suit the plan's. See tn_session_run for the rest.
+tn_status tn_run_plan(tn_runner *runner, int threads, tn_tensor *const *inputs, tn_tensor **outputs,
+                      const tn_run_options *options);
+
+#endif

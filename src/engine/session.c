@@ -1,0 +1,134 @@
+#include "engine/session.h"
+
+#include "analysis/runnable.h"
+#include "engine/ports.h"
+#include "engine/runner.h"
+#include "graph/edit.h"
+#include "passes/passes.h"
+
+struct tn_session {
+  tn_model *model;  // Its arena holds the session.
+  int threads;
+  tn_plan plan;
+  tn_runner runner;
+  tn_port_info *inputs, *outputs;
+};
+
+static tn_status select_outputs(tn_graph *graph, const tn_session_options *options) {
+  tn_value **values;
+  TN_TRY(TN_NEW(&graph->model->arena, values, options->output_count));
+  for (size_t i = 0; i < options->output_count; i++) {
+    values[i] = tn_graph_find(graph, options->outputs[i]);
+    if (values[i] && tn_value_is_defined(values[i])) continue;
+    tn_text names = {0};
+    for (size_t j = 0; j < graph->outputs.count; j++)
+      tn_text_add_name(&names, graph->outputs.items[j]->value->name);
+    return tn_fail(TN_BAD_ARGUMENT, "the model has no value named '%s'; its own outputs are %s",
+                   options->outputs[i], names.chars);
+  }
+  TN_TRY(tn_graph_set_outputs(graph, values, options->output_count));
+  // What comes after the chosen values need not even be runnable.
+  return tn_remove_dead_nodes(graph);
+}
+
+static tn_status prepare(tn_session *session, const tn_session_options *options) {
+  tn_graph *graph = session->model->graph;
+  if (options->threads < 0 || options->threads > TN_MAX_THREADS)
+    return tn_fail(TN_BAD_ARGUMENT,
+                   "%d threads were asked for; expected 1 to %d, or 0 for all cores",
+                   options->threads, TN_MAX_THREADS);
+  session->threads = options->threads ? options->threads : tn_usable_cores();
+  TN_TRY(tn_check_definitions(graph));
+  TN_TRY(tn_graph_tidy(graph));
+  if (options->output_count) TN_TRY(select_outputs(graph, options));
+  if (!graph->outputs.count) return tn_fail(TN_BAD_MODEL, "the model has no outputs");
+  TN_TRY(tn_check_operators(graph));
+  TN_TRY(tn_remove_dead_nodes(graph));
+  tn_plan *plan = &session->plan;
+  TN_TRY(tn_plan_compile(plan, graph, session->threads));
+  TN_TRY(tn_describe_ports(plan, &plan->inputs, &session->inputs));
+  TN_TRY(tn_describe_ports(plan, &graph->outputs, &session->outputs));
+  return tn_runner_start(&session->runner, plan);
+}
+
+tn_status tn_session_create(tn_model *model, const tn_session_options *options,
+                            tn_session **session) {
+  *session = NULL;
+  tn_session *made;
+  tn_status status = TN_NEW(&model->arena, made, 1);
+  if (status) {
+    tn_model_free(model);
+    return status;
+  }
+  made->model = model;
+  status = prepare(made, options ? options : &(tn_session_options){0});
+  if (status)
+    tn_session_free(made);
+  else
+    *session = made;
+  return status;
+}
+
+void tn_session_free(tn_session *session) {
+  if (!session) return;
+  tn_runner_free(&session->runner);
+  tn_plan_free(&session->plan);
+  tn_model_free(session->model);
+}
+
+size_t tn_session_input_count(const tn_session *session) { return session->plan.inputs.count; }
+size_t tn_session_output_count(const tn_session *session) {
+  return session->plan.graph->outputs.count;
+}
+int tn_session_threads(const tn_session *session) { return session->threads; }
+const tn_model *tn_session_model(const tn_session *session) { return session->model; }
+
+const tn_port_info *tn_session_input(const tn_session *session, size_t index) {
+  return index < tn_session_input_count(session) ? &session->inputs[index] : NULL;
+}
+
+const tn_port_info *tn_session_output(const tn_session *session, size_t index) {
+  return index < tn_session_output_count(session) ? &session->outputs[index] : NULL;
+}
+
+static tn_status find_port(const tn_port_info *ports, size_t count, const char *side,
+                           const char *name, size_t *index) {
+  for (*index = 0; *index < count; ++*index)
+    if (!strcmp(ports[*index].name, name)) return NULL;
+  tn_text names = {0};
+  for (size_t i = 0; i < count; i++) tn_text_add_name(&names, ports[i].name);
+  return tn_fail(TN_BAD_INPUT, "the model has no %s named '%s'; its %ss are %s", side, name, side,
+                 count ? names.chars : "none");
+}
+
+tn_status tn_session_find_input(const tn_session *session, const char *name, size_t *index) {
+  return find_port(session->inputs, tn_session_input_count(session), "input", name, index);
+}
+
+tn_status tn_session_find_output(const tn_session *session, const char *name, size_t *index) {
+  return tn_reclassify(
+      find_port(session->outputs, tn_session_output_count(session), "output", name, index),
+      TN_BAD_INPUT, TN_BAD_ARGUMENT);
+}
+
+// The model compiled, so what fails now does so for these inputs.
+static tn_status blame_inputs(const tn_session *session, tn_tensor *const *inputs,
+                              tn_status status) {
+  if (tn_status_code(status) != TN_BAD_MODEL || !tn_session_input_count(session)) return status;
+  tn_text shapes = {0};
+  for (size_t i = 0; i < tn_session_input_count(session); i++) {
+    tn_text_add_name(&shapes, session->inputs[i].name);
+    tn_text_add(&shapes, " %s", tn_dims_text(inputs[i]->rank, inputs[i]->dims).chars);
+  }
+  return tn_explain(tn_reclassify(status, TN_BAD_MODEL, TN_BAD_INPUT), "the model cannot run on %s",
+                    shapes.chars);
+}
+
+tn_status tn_session_run(tn_session *session, tn_tensor *const *inputs, tn_tensor **outputs,
+                         const tn_run_options *options) {
+  for (size_t i = 0; i < tn_session_output_count(session); i++) outputs[i] = NULL;
+  for (size_t i = 0; i < tn_session_input_count(session); i++)
+    TN_TRY(tn_check_input(&session->inputs[i], inputs[i]));
+  return blame_inputs(session, inputs,
+                      tn_run_plan(&session->runner, session->threads, inputs, outputs, options));
+}

@@ -1,0 +1,110 @@
+#include "kernels/chain.h"
+
+#include <math.h>
+
+// A block and an operand of its size stay in a 32 KB L1 cache from link to link.
+enum { BLOCK_ELEMENTS = 2048 };
+
+double tn_chain_cycles(const tn_kernels *kernels, const tn_chain *chain) {
+  double cycles = 0;
+  for (size_t i = 0; i < chain->count; i++) {
+    tn_link_kind kind = chain->links[i].kind;
+    cycles += kind >= TN_LINK_SIGMOID && kind <= TN_LINK_SQRT ? 10 : 2;
+  }
+  return cycles / (double)kernels->gemm.lanes;
+}
+
+void tn_chain_apply(const tn_kernels *kernels, const tn_chain *chain, size_t rows, size_t columns,
+                    const tn_plane *planes, float *out, ptrdiff_t out_stride) {
+  tn_plane result = {out, out_stride, false};
+  tn_plane x = planes[0];
+  if (x.repeats) {
+    kernels->apply_link(&(tn_link){TN_LINK_TAKE}, rows, columns, result, x, out, out_stride);
+    x = result;
+  }
+  for (const tn_link *link = chain->links; link < chain->links + chain->count; link++) {
+    tn_plane y = link->stream ? planes[link->stream] : (tn_plane){&link->alpha, 0, true};
+    kernels->apply_link(link, rows, columns, x, y, out, out_stride);
+    x = result;
+  }
+}
+
+void tn_map_init(tn_map_job *job, const tn_view *views, int count) {
+  tn_nest_init(&job->nest, views, count);
+  tn_nest_cut(&job->nest, BLOCK_ELEMENTS, BLOCK_ELEMENTS);
+}
+
+typedef struct map_call {
+  const tn_map_job *job;
+  void *const *streams;
+} map_call;
+
+static void map_block(const void *argument, const tn_block *block) {
+  const map_call *call = argument;
+  const tn_nest *nest = &call->job->nest;
+  tn_plane planes[TN_MAX_STREAMS] = {0};
+  for (int s = 1; s < nest->streams; s++)
+    planes[s] = (tn_plane){(const float *)call->streams[s] + block->offsets[s],
+                           tn_nest_row_strides(nest)[s], !tn_nest_column_strides(nest)[s]};
+  planes[0] = planes[1];
+  tn_chain_apply(call->job->kernels, &call->job->chain, block->rows, block->columns, planes,
+                 (float *)call->streams[0] + block->offsets[0], tn_nest_row_strides(nest)[0]);
+}
+
+void tn_map_run(const tn_map_job *job, tn_team team, void *const *streams) {
+  tn_nest_run(&job->nest, team, tn_chain_cycles(job->kernels, &job->chain), map_block,
+              &(map_call){job, streams});
+}
+
+tn_epilogue tn_epilogue_empty(int streams) {
+  return (tn_epilogue){.low = -INFINITY, .high = INFINITY, .streams = streams};
+}
+
+void tn_epilogue_add(tn_epilogue *epilogue, tn_link link, bool takes_residual) {
+  bool in_registers =
+      !epilogue->chain.count && epilogue->low == -INFINITY && epilogue->high == INFINITY;
+  if (in_registers && link.kind == TN_LINK_CLAMP) {
+    epilogue->low = link.alpha;
+    epilogue->high = link.beta;
+  } else if (in_registers && takes_residual && !epilogue->residual_stream &&
+             link.kind == TN_LINK_ADD && link.stream && !epilogue->repeats[link.stream]) {
+    epilogue->residual_stream = link.stream;
+  } else {
+    epilogue->chain.links[epilogue->chain.count++] = link;
+  }
+}
+
+static float *locate(const tn_epilogue *epilogue, float *const *streams, int stream, size_t row,
+                     size_t column) {
+  return streams[stream] + (ptrdiff_t)row * epilogue->strides[stream] +
+         (epilogue->repeats[stream] ? 0 : column);
+}
+
+tn_finish tn_epilogue_finish(const tn_epilogue *epilogue, float *const *streams, size_t row,
+                             size_t column) {
+  int residual = epilogue->residual_stream;
+  return (tn_finish){epilogue->bias_stream ? streams[epilogue->bias_stream] + column : NULL,
+                     residual ? locate(epilogue, streams, residual, row, column) : NULL,
+                     epilogue->strides[residual], epilogue->low, epilogue->high};
+}
+
+void tn_epilogue_apply_chain(const tn_kernels *kernels, const tn_epilogue *epilogue,
+                             float *const *streams, size_t row, size_t column, size_t rows,
+                             size_t columns) {
+  const tn_chain *chain = &epilogue->chain;
+  if (!chain->count) return;
+  size_t step = TN_MAX(BLOCK_ELEMENTS / columns, 1);
+  for (size_t end = row + rows; row < end; row += step) {
+    tn_plane planes[TN_MAX_STREAMS];
+    float *result = locate(epilogue, streams, 0, row, column);
+    planes[0] = (tn_plane){result, epilogue->strides[0], false};
+    for (size_t i = 0; i < chain->count; i++) {
+      int s = chain->links[i].stream;
+      if (s)
+        planes[s] = (tn_plane){locate(epilogue, streams, s, row, column), epilogue->strides[s],
+                               epilogue->repeats[s]};
+    }
+    tn_chain_apply(kernels, chain, TN_MIN(step, end - row), columns, planes, result,
+                   epilogue->strides[0]);
+  }
+}

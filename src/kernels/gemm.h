@@ -1,0 +1,53 @@
+// The GEMM driver: blocking, threading and the epilogue around a microkernel.
+//
+// B is packed into panels. A is read where it lies: its rows may be anywhere, and each is a list
+// of runs. That makes a convolution over channels-last pixels a GEMM, with no im2col buffer.
+#ifndef TN_KERNELS_GEMM_H
+#define TN_KERNELS_GEMM_H
+
+#include "base/arena.h"
+#include "kernels/chain.h"
+
+// Packing one matrix, or a batch of them one after another.
+typedef struct tn_packing {
+  const tn_gemm_kernel *kernel;
+  tn_pack_source layout;
+  size_t columns;
+  bool one_panel;  // However wide: a depthwise convolution's weights, with a row per tap.
+  tn_view batch;   // Where each matrix starts in the source.
+} tn_packing;
+
+// The floats that one packed matrix takes.
+size_t tn_packed_size(const tn_packing *packing);
+// `scale` has a factor for each column of each matrix, or is NULL.
+void tn_pack(const tn_packing *packing, tn_team team, const tn_unaligned_float *source,
+             const float *scale, float *packed);
+
+// The first streams of a product's epilogue.
+enum { TN_GEMM_C, TN_GEMM_A, TN_GEMM_B, TN_GEMM_STREAMS };
+
+// Runs that are summed in one call of the microkernel.
+typedef struct tn_depth_block {
+  const tn_run *runs;
+  size_t run_count, depth;
+} tn_depth_block;
+
+typedef struct tn_gemm {
+  const tn_kernels *kernels;
+  tn_view rows;  // Where each row of A starts.
+  size_t columns;
+  int batch_rank;
+  size_t batch_dims[TN_MAX_RANK];
+  ptrdiff_t batch_strides[TN_MAX_RANK][TN_MAX_STREAMS];
+  tn_epilogue epilogue;
+
+  // Set by tn_gemm_plan.
+  size_t depth, batch_count, row_count, panel_count;
+  TN_LIST(tn_depth_block) depth_blocks;
+} tn_gemm;
+
+// Finishes a description that has every field above filled in. Neighbouring runs are joined.
+tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_run *runs, size_t run_count);
+void tn_gemm_run(const tn_gemm *gemm, tn_team team, void *const *streams);
+
+#endif

@@ -1,0 +1,100 @@
+// The thin layer between the kernels and an instruction set. The build compiles this folder once
+// per set, with TN_ISA naming it.
+//
+// `vec` is a compiler vector of floats, so + - * / and comparisons work on it directly. Each set's
+// header adds what operators cannot say:
+//   LANES, REGISTERS
+//   vec_splat, vec_fma(a, b, c) = a * b + c, vec_sqrt
+//   vec_load_part, vec_store_part   the first 1 to LANES - 1 lanes; the others load as zero
+//   vec_at_least(low, x), vec_at_most(high, x)   a NaN in x stays; one in the bound may not
+//   vec_sum
+#ifndef TN_KERNELS_VECTORIZED_VECTOR_H
+#define TN_KERNELS_VECTORIZED_VECTOR_H
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/kernels.h"
+
+// For functions whose arguments are constants at each call, so that their loops unroll.
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 32")
+
+#define TN_PASTE(name, isa) name##_##isa
+#define TN_SUFFIXED(name, isa) TN_PASTE(name, isa)
+// A name that differs between the sets, so that all can be linked together.
+#define TN_FOR_ISA(name) TN_SUFFIXED(name, TN_ISA)
+
+#if defined(TN_ISA_avx512)
+#include "kernels/vectorized/vector_avx512.h"
+#elif defined(TN_ISA_avx2)
+#include "kernels/vectorized/vector_avx2.h"
+#elif defined(TN_ISA_neon)
+#include "kernels/vectorized/vector_neon.h"
+#else
+#include "kernels/vectorized/vector_plain.h"
+#endif
+
+typedef uint32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+typedef float unaligned_vec __attribute__((vector_size(sizeof(vec)), aligned(1), may_alias));
+
+INLINE vec vec_load(const void *from) { return *(const unaligned_vec *)from; }
+INLINE void vec_store(float *to, vec x) { *(unaligned_vec *)to = x; }
+
+// `count` is from 1 to LANES.
+INLINE vec vec_load_some(const void *from, size_t count) {
+  return count == LANES ? vec_load(from) : vec_load_part(from, count);
+}
+
+INLINE void vec_store_some(float *to, vec x, size_t count) {
+  if (count == LANES)
+    vec_store(to, x);
+  else
+    vec_store_part(to, x, count);
+}
+
+// `condition` is the result of a comparison.
+#define vec_select(condition, yes, no) vec_blend((vec_bits)(condition), yes, no)
+INLINE vec vec_blend(vec_bits mask, vec yes, vec no) {
+  return (vec)((mask & (vec_bits)yes) | (~mask & (vec_bits)no));
+}
+
+// `x` with the lanes from `count` on replaced.
+INLINE vec vec_pad(vec x, size_t count, float filler) {
+  static const float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  if (count == LANES) return x;
+  return vec_select(vec_load(lane_numbers) < vec_splat((float)count), x, vec_splat(filler));
+}
+
+INLINE vec vec_abs(vec x) { return (vec)((vec_bits)x & 0x7FFFFFFFU); }
+INLINE vec vec_with_sign_of(vec magnitude, vec x) {
+  return (vec)((vec_bits)vec_abs(magnitude) | ((vec_bits)x & 0x80000000U));
+}
+
+INLINE vec vec_clamp(vec x, float low, float high) {
+  return vec_at_most(vec_splat(high), vec_at_least(vec_splat(low), x));
+}
+
+// All bits set is a NaN, so these pass on a NaN from either side.
+INLINE vec_bits vec_is_nan(vec x) {
+  return (vec_bits)(x != x);
+}  // NOLINT(misc-redundant-expression)
+INLINE vec vec_max(vec a, vec b) { return (vec)((vec_bits)vec_at_least(b, a) | vec_is_nan(b)); }
+INLINE vec vec_min(vec a, vec b) { return (vec)((vec_bits)vec_at_most(b, a) | vec_is_nan(b)); }
+
+// Runs the statements for each vector of `total` floats, with its position and its number of lanes.
+// They are compiled twice, so that whole vectors pay nothing for the tail.
+#define FOR_VECTORS(position, count, total, ...)                 \
+  do {                                                           \
+    size_t position = 0;                                         \
+    for (; (position) + LANES <= (total); (position) += LANES) { \
+      const size_t count = LANES;                                \
+      __VA_ARGS__                                                \
+    }                                                            \
+    if ((position) < (total)) {                                  \
+      const size_t count = (total) % LANES;                      \
+      __VA_ARGS__                                                \
+    }                                                            \
+  } while (0)
+
+#endif

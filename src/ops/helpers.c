@@ -1,0 +1,219 @@
+#include "ops/helpers.h"
+
+#include "kernels/copy.h"
+
+tn_operand tn_operand_of(tn_tensor *tensor) {
+  tn_operand operand = {
+      .type = tensor->type, .rank = tensor->rank, .data = tensor->data, .tensor = tensor};
+  memcpy(operand.dims, tensor->dims, sizeof operand.dims);
+  return operand;
+}
+
+bool tn_operand_is_concrete(const tn_operand *operand) {
+  for (int i = 0; i < operand->rank; i++)
+    if (!tn_dim_is_constant(operand->dims[i])) return false;
+  return operand->rank >= 0 && operand->type;
+}
+
+size_t tn_operand_span(const tn_operand *operand, int first, int end) {
+  size_t span = 1;
+  for (int i = first; i < end; i++) span *= (size_t)operand->dims[i];
+  return span;
+}
+
+void tn_copy_shape(tn_operand *target, const tn_operand *source) {
+  target->rank = source->rank;
+  memcpy(target->dims, source->dims, sizeof target->dims);
+}
+
+void tn_drop_axes(tn_operand *target, const tn_operand *source, uint32_t mask, bool keep) {
+  target->rank = 0;
+  for (int i = 0; i < source->rank; i++) {
+    bool dropped = mask >> i & 1;
+    if (keep || !dropped) target->dims[target->rank++] = dropped ? 1 : source->dims[i];
+  }
+}
+
+tn_status tn_check_operand_size(const tn_operand *operand) {
+  // A symbolic size stands in as 1, so that the constant ones are still checked.
+  int64_t dims[TN_MAX_RANK];
+  for (int i = 0; i < operand->rank; i++)
+    dims[i] = tn_dim_is_constant(operand->dims[i]) ? operand->dims[i] : 1;
+  size_t count;
+  return tn_count_elements(TN_MAX(operand->rank, 0), dims, &count);
+}
+
+tn_status tn_check_rank_limit(int64_t rank) {
+  if (rank <= TN_MAX_RANK) return NULL;
+  return tn_fail(TN_OVER_LIMIT, "a tensor has rank %" PRId64 "; the limit is %d", rank,
+                 TN_MAX_RANK);
+}
+
+tn_status tn_set_unknown_dims(const tn_call *call, tn_operand *output, int64_t rank) {
+  TN_TRY(tn_check_rank_limit(rank));
+  output->rank = (int)rank;
+  for (int i = 0; i < rank; i++) output->dims[i] = tn_dim_fresh(call->symbols, NULL);
+  return NULL;
+}
+
+tn_status tn_require_rank(const tn_call *call, size_t index, int low, int high) {
+  const tn_operand *input = tn_input(call, index);
+  if (!input || input->rank < 0 || (input->rank >= low && input->rank <= high)) return NULL;
+  tn_text expected = {0};
+  tn_text_add(&expected,
+              low == high          ? "%d"
+              : high < TN_MAX_RANK ? "%d to %d"
+                                   : "%d or more",
+              low, high);
+  return TN_INVALID("its input %zu has the shape %s; expected rank %s", index,
+                    TN_SHAPE(call, input), expected.chars);
+}
+
+tn_status tn_require_scalar(const tn_call *call, size_t index) {
+  const tn_operand *input = tn_input(call, index);
+  for (int i = 0; input && i < input->rank; i++)
+    if (tn_dims_differ(input->dims[i], 1))
+      return TN_INVALID("its input %zu has the shape %s; expected one element", index,
+                        TN_SHAPE(call, input));
+  return NULL;
+}
+
+tn_status tn_broadcast_into(const tn_call *call, tn_operand *shape, const tn_operand *other) {
+  tn_operand result = {.rank = TN_MAX(shape->rank, other->rank)};
+  for (int back = 1; back <= result.rank; back++) {
+    tn_dim a = back <= shape->rank ? shape->dims[shape->rank - back] : 1;
+    tn_dim b = back <= other->rank ? other->dims[other->rank - back] : 1;
+    if (a != 1 && b != 1 && tn_dims_differ(a, b))
+      return TN_INVALID("the shapes %s and %s do not broadcast", TN_SHAPE(call, shape),
+                        TN_SHAPE(call, other));
+    result.dims[result.rank - back] = tn_dim_broadcast(call->symbols, a, b);
+  }
+  tn_copy_shape(shape, &result);
+  return NULL;
+}
+
+tn_status tn_require_broadcasts_to(const tn_call *call, size_t index, const tn_operand *shape) {
+  const tn_operand *input = tn_input(call, index);
+  for (int back = 1; input && back <= input->rank; back++) {
+    tn_dim size = input->dims[input->rank - back];
+    if (back > shape->rank || (size != 1 && tn_dims_differ(size, shape->dims[shape->rank - back])))
+      return TN_INVALID("its input %zu has the shape %s, which does not broadcast to %s", index,
+                        TN_SHAPE(call, input), TN_SHAPE(call, shape));
+  }
+  return NULL;
+}
+
+tn_status tn_normalize_axis(int64_t axis, int rank, int *normalized) {
+  *normalized = 0;
+  if (axis < -rank || axis >= rank)
+    return TN_INVALID("the axis %" PRId64 " is out of range for rank %d", axis, rank);
+  *normalized = tn_axis_of(axis, rank);
+  return NULL;
+}
+
+tn_status tn_infer_same_shape(const tn_call *call) {
+  tn_copy_shape(call->outputs[0], call->inputs[0]);
+  return NULL;
+}
+
+static tn_status constant_ints(const tn_call *call, tn_dtype type, const void *data, size_t count,
+                               tn_ints *ints) {
+  tn_dim *items;
+  TN_TRY(TN_NEW(call->scratch, items, count));
+  for (size_t i = 0; i < count; i++) items[i] = tn_dim_of(tn_element_integer(type, data, i));
+  *ints = (tn_ints){(int64_t)count, items, true};
+  return NULL;
+}
+
+tn_status tn_operand_ints(const tn_call *call, const tn_operand *operand, tn_ints *ints) {
+  *ints = (tn_ints){-1};
+  if (!tn_operand_is_concrete(operand)) return NULL;
+  size_t count = tn_operand_count(operand);
+  if (operand->data || !count)
+    return constant_ints(call, operand->type, operand->data, count, ints);
+  *ints = (tn_ints){(int64_t)count, operand->symbols, false};
+  return NULL;
+}
+
+tn_status tn_source_ints(const tn_call *call, const tn_int_source *source, tn_ints *ints) {
+  if (source->present && source->input >= 0)
+    return tn_operand_ints(call, call->inputs[source->input], ints);
+  return constant_ints(call, TN_INT64, source->values, source->count, ints);
+}
+
+tn_status tn_set_dims(const tn_call *call, tn_operand *output, const tn_ints *shape) {
+  if (!shape->items) return tn_set_unknown_dims(call, output, shape->count);
+  TN_TRY(tn_check_rank_limit(shape->count));
+  output->rank = (int)shape->count;
+  memcpy(output->dims, shape->items, (size_t)shape->count * sizeof(tn_dim));
+  return NULL;
+}
+
+tn_status tn_axes_mask(const tn_ints *axes, int rank, uint32_t *mask) {
+  *mask = 0;
+  for (int64_t i = 0; i < axes->count; i++) {
+    int axis;
+    TN_TRY(tn_normalize_axis(axes->items[i], rank, &axis));
+    if (*mask >> axis & 1) return TN_INVALID("the axis %d is given twice", axis);
+    *mask |= 1U << axis;
+  }
+  return NULL;
+}
+
+tn_status tn_allocate_output(const tn_call *call, size_t index) {
+  tn_operand *output = call->outputs[index];
+  tn_tensor *tensor;
+  TN_TRY(tn_tensor_create((tn_context *)call->keeper->context, output->type, output->rank,
+                          output->dims, &tensor));
+  TN_TRY(tn_arena_adopt_tensor(call->keeper, tensor));
+  output->tensor = tensor;
+  output->data = tensor->data;
+  return NULL;
+}
+
+tn_status tn_widen_input(const tn_call *call, const tn_operand *input, tn_dtype type, void *wide) {
+  void *elements = input ? input->data : NULL;
+  if (input && input->type != type) {
+    size_t count = tn_operand_count(input);
+    TN_TRY(tn_arena_allocate(call->scratch, count, tn_dtype_size(type), &elements));
+    tn_convert(input->type, input->data, type, elements, count);
+  }
+  memcpy(wide, &elements, sizeof elements);
+  return NULL;
+}
+
+tn_status tn_wide_output(const tn_call *call, const tn_operand *output, void *wide) {
+  return tn_arena_allocate(call->scratch, tn_operand_count(output), sizeof(double), wide);
+}
+
+void tn_narrow_output(const tn_operand *output, tn_dtype type, const void *wide) {
+  tn_convert(type, wide, output->type, output->data, tn_operand_count(output));
+}
+
+tn_status tn_run_restrided(const tn_call *call) {
+  const tn_operand *input = call->inputs[0];
+  for (size_t i = 0; i < call->output_count; i++) {
+    const tn_operand *output = call->outputs[i];
+    tn_view source = tn_operand_view(input);
+    tn_view target = tn_operand_view(output);
+    bool possible = true;
+    TN_TRY(call->op->restride(call, i, &source, &possible));
+    tn_copy_view(call->team, tn_dtype_size(output->type), output->data, &target, input->data,
+                 &source);
+  }
+  return NULL;
+}
+
+void tn_fill_output(const tn_call *call, const tn_operand *output, const void *element) {
+  tn_view target = tn_operand_view(output);
+  tn_view source = tn_view_broadcast(&(tn_view){0}, output->rank, output->dims);
+  tn_copy_view(call->team, tn_dtype_size(output->type), output->data, &target, element, &source);
+}
+
+bool tn_next_position(int rank, const int64_t *dims, int64_t *position) {
+  for (int i = rank; i--;) {
+    if (++position[i] < dims[i]) return true;
+    position[i] = 0;
+  }
+  return false;
+}

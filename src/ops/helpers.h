@@ -1,0 +1,107 @@
+// What shape rules and run functions have in common.
+#ifndef TN_OPS_HELPERS_H
+#define TN_OPS_HELPERS_H
+
+#include <inttypes.h>
+
+#include "ops/decode.h"
+#include "tensor/convert.h"
+
+#define TN_INVALID(...) tn_fail(TN_BAD_MODEL, __VA_ARGS__)
+// An operand's shape as text, for a message.
+#define TN_SHAPE(call, operand) \
+  (tn_shape_text((call)->symbols, (operand)->rank, (operand)->dims).chars)
+
+// NULL if left out or past the end.
+static inline const tn_operand *tn_input(const tn_call *call, size_t index) {
+  return index < call->input_count ? call->inputs[index] : NULL;
+}
+
+tn_operand tn_operand_of(tn_tensor *tensor);
+
+// Shapes.
+
+bool tn_operand_is_concrete(const tn_operand *operand);
+// The product of the constant dims from `first` to `end` - 1.
+size_t tn_operand_span(const tn_operand *operand, int first, int end);
+
+static inline size_t tn_operand_count(const tn_operand *operand) {
+  return tn_operand_span(operand, 0, operand->rank);
+}
+
+static inline tn_view tn_operand_view(const tn_operand *operand) {
+  return tn_view_dense(operand->rank, operand->dims);
+}
+
+void tn_copy_shape(tn_operand *target, const tn_operand *source);
+// The source's shape with the axes in `mask` removed or, with `keep`, of size 1.
+void tn_drop_axes(tn_operand *target, const tn_operand *source, uint32_t mask, bool keep);
+// Sets the rank, within the limit, and gives every axis a fresh size.
+tn_status tn_set_unknown_dims(const tn_call *call, tn_operand *output, int64_t rank);
+tn_status tn_check_rank_limit(int64_t rank);
+// Fails if the constant sizes are negative or too large together.
+tn_status tn_check_operand_size(const tn_operand *operand);
+// Fails unless input `index` has from `low` to `high` axes.
+tn_status tn_require_rank(const tn_call *call, size_t index, int low, int high);
+// Fails if the input is given and certain not to have exactly one element.
+tn_status tn_require_scalar(const tn_call *call, size_t index);
+// Broadcasts `shape` with `other`, in place.
+tn_status tn_broadcast_into(const tn_call *call, tn_operand *shape, const tn_operand *other);
+// Fails if input `index` is given and cannot be repeated to `shape`.
+tn_status tn_require_broadcasts_to(const tn_call *call, size_t index, const tn_operand *shape);
+
+// Turns an axis from -rank to rank - 1 into one from 0.
+tn_status tn_normalize_axis(int64_t axis, int rank, int *normalized);
+// The same for an axis that the shape rule has accepted.
+static inline int tn_axis_of(int64_t axis, int rank) {
+  return (int)(axis < 0 ? axis + rank : axis);
+}
+
+// Shape rule: output 0 has the shape of input 0.
+tn_status tn_infer_same_shape(const tn_call *call);
+
+// Lists of integers.
+
+typedef struct tn_ints {
+  int64_t count;        // -1 if unknown.
+  const tn_dim *items;  // NULL if unknown.
+  bool constant;        // Whether the items are known and none is symbolic.
+} tn_ints;
+
+// The elements of an integer operand, as far as they are known.
+tn_status tn_operand_ints(const tn_call *call, const tn_operand *operand, tn_ints *ints);
+// An absent list is empty.
+tn_status tn_source_ints(const tn_call *call, const tn_int_source *source, tn_ints *ints);
+// Gives the output the list as its shape, as far as the list is known.
+tn_status tn_set_dims(const tn_call *call, tn_operand *output, const tn_ints *shape);
+// A bit for each of a constant list of axes. Repeats are an error.
+tn_status tn_axes_mask(const tn_ints *axes, int rank, uint32_t *mask);
+
+// Running.
+
+// For a dynamic operator, once it has set the output's dims.
+tn_status tn_allocate_output(const tn_call *call, size_t index);
+
+typedef union tn_wide {
+  double real;
+  int64_t integer;
+  uint64_t natural;
+} tn_wide;
+
+// Arithmetic is written once per class, on double, int64_t or uint64_t. These give an operand's
+// elements in such a type, in scratch memory unless they have it already. `wide` is the address
+// of a pointer; for a NULL operand it becomes NULL.
+tn_status tn_widen_input(const tn_call *call, const tn_operand *input, tn_dtype type, void *wide);
+// Zeroed room for an output in a wide type, for tn_narrow_output to store.
+tn_status tn_wide_output(const tn_call *call, const tn_operand *output, void *wide);
+void tn_narrow_output(const tn_operand *output, tn_dtype type, const void *wide);
+
+// Run function for operators with `restride`.
+tn_status tn_run_restrided(const tn_call *call);
+// Sets every element of the output to the one at `element`.
+void tn_fill_output(const tn_call *call, const tn_operand *output, const void *element);
+
+// Steps `position` through `dims` in row-major order. Returns false when it wraps to zeros.
+bool tn_next_position(int rank, const int64_t *dims, int64_t *position);
+
+#endif

@@ -1,0 +1,136 @@
+// Pad.
+#include "kernels/copy.h"
+#include "ops/helpers.h"
+
+typedef enum pad_mode { CONSTANT, REFLECT, EDGE, WRAP } pad_mode;
+
+typedef struct pad_params {
+  int mode;
+  tn_int_source pads, axes;
+  float value;  // Unless input 2 gives it.
+} pad_params;
+
+static tn_status decode_pad(const tn_decoder *decoder, void *params) {
+  static const char *const modes[] = {"constant", "reflect", "edge", "wrap", NULL};
+  pad_params *pad = params;
+  pad->pads = tn_decode_ints(decoder, decoder->schema->since == 1 ? "paddings" : "pads", 1);
+  pad->axes = tn_decode_ints(decoder, "axes", 3);
+  pad->value = tn_decode_float(decoder, "value", 0);
+  return tn_decode_choice(decoder, "mode", modes, &pad->mode);
+}
+
+typedef struct margins {
+  bool known;
+  tn_dim before[TN_MAX_RANK], after[TN_MAX_RANK];
+} margins;
+
+static tn_status resolve_margins(const tn_call *call, margins *result) {
+  const pad_params *params = call->params;
+  int rank = call->inputs[0]->rank;
+  tn_ints pads;
+  tn_ints axes;
+  TN_TRY(tn_source_ints(call, &params->pads, &pads));
+  TN_TRY(tn_source_ints(call, &params->axes, &axes));
+  *result = (margins){.known = pads.items && axes.constant};
+  if (!result->known) return NULL;
+  uint32_t mask;
+  TN_TRY(tn_axes_mask(&axes, rank, &mask));
+  int64_t count = params->axes.present ? axes.count : rank;
+  if (pads.count != 2 * count)
+    return TN_INVALID("it has %" PRId64 " pads for %" PRId64 " axes", pads.count, count);
+  for (int i = 0; i < count; i++) {
+    int axis = params->axes.present ? tn_axis_of(axes.items[i], rank) : i;
+    result->before[axis] = pads.items[i];
+    result->after[axis] = pads.items[count + i];
+  }
+  return NULL;
+}
+
+// What is left of an axis after negative pads have cropped it.
+static tn_dim kept_size(tn_symbols *symbols, tn_dim size, tn_dim before, tn_dim after) {
+  return tn_dim_add(symbols, tn_dim_add(symbols, size, tn_dim_min(symbols, before, 0)),
+                    tn_dim_min(symbols, after, 0));
+}
+
+static tn_status infer_pad(const tn_call *call) {
+  const tn_operand *input = call->inputs[0];
+  tn_operand *output = call->outputs[0];
+  tn_symbols *symbols = call->symbols;
+  margins pads;
+  TN_TRY(tn_require_scalar(call, 2));
+  TN_TRY(resolve_margins(call, &pads));
+  if (!pads.known) return tn_set_unknown_dims(call, output, input->rank);
+  output->rank = input->rank;
+  for (int i = 0; i < input->rank; i++) {
+    output->dims[i] =
+        tn_dim_add(symbols, input->dims[i], tn_dim_add(symbols, pads.before[i], pads.after[i]));
+    tn_dim kept = kept_size(symbols, input->dims[i], pads.before[i], pads.after[i]);
+    if (((const pad_params *)call->params)->mode != CONSTANT && tn_dim_is_constant(kept) &&
+        kept <= 0 && tn_dims_differ(output->dims[i], 0))
+      return TN_INVALID("axis %d of the shape %s has nothing to repeat", i, TN_SHAPE(call, input));
+  }
+  return NULL;
+}
+
+// Which of `size` kept elements fills the place `index`, counted from the first of them.
+static int64_t repeated_index(pad_mode mode, int64_t index, int64_t size) {
+  if (mode == EDGE || size == 1) return tn_clamp(index, 0, size - 1);
+  int64_t period = mode == WRAP ? size : 2 * (size - 1);
+  index = (index % period + period) % period;
+  return index < size ? index : period - index;
+}
+
+// Fills the margins axis by axis, each from the output itself. `filled` starts as the interior.
+static void repeat_margins(const tn_call *call, pad_mode mode, const margins *pads,
+                           tn_view filled) {
+  const tn_operand *output = call->outputs[0];
+  for (int axis = output->rank; axis--;) {
+    int64_t kept = filled.dims[axis];
+    int64_t before = TN_MAX(pads->before[axis], 0);
+    tn_view target = filled;
+    target.dims[axis] = 1;
+    tn_view source = target;
+    for (int64_t index = -before; index < output->dims[axis] - before; index++) {
+      if (index >= 0 && index < kept) continue;
+      target.offset = filled.offset + index * filled.strides[axis];
+      source.offset = filled.offset + repeated_index(mode, index, kept) * filled.strides[axis];
+      tn_copy_view(call->team, tn_dtype_size(output->type), output->data, &target, output->data,
+                   &source);
+    }
+    filled.offset -= before * filled.strides[axis];
+    filled.dims[axis] = output->dims[axis];
+  }
+}
+
+static tn_status run_pad(const tn_call *call) {
+  const pad_params *params = call->params;
+  const tn_operand *input = call->inputs[0];
+  const tn_operand *output = call->outputs[0];
+  margins pads;
+  TN_TRY(resolve_margins(call, &pads));
+  if (params->mode == CONSTANT) {
+    tn_bytes element = {0};
+    if (params->value != 0) tn_convert(TN_FLOAT32, &params->value, output->type, &element, 1);
+    tn_fill_output(call, output, tn_input(call, 2) ? call->inputs[2]->data : &element);
+  }
+  tn_view source = tn_operand_view(input);
+  tn_view interior = tn_operand_view(output);
+  for (int i = 0; i < input->rank; i++) {
+    int64_t kept = kept_size(call->symbols, input->dims[i], pads.before[i], pads.after[i]);
+    if (kept <= 0) return NULL;
+    source.dims[i] = interior.dims[i] = kept;
+    source.offset -= TN_MIN(pads.before[i], 0) * source.strides[i];
+    interior.offset += TN_MAX(pads.before[i], 0) * interior.strides[i];
+  }
+  tn_copy_view(call->team, tn_dtype_size(output->type), output->data, &interior, input->data,
+               &source);
+  if (params->mode != CONSTANT) repeat_margins(call, (pad_mode)params->mode, &pads, interior);
+  return NULL;
+}
+
+static const tn_operator operators[] = {
+    {TN_OPERATOR("Pad", 1), TN_DECODER(decode_pad, pad_params), .infer = infer_pad,
+     .shape_inputs = TN_INPUT(1) | TN_INPUT(3), .run = run_pad,
+     .moved_inputs = TN_INPUT(0) | TN_INPUT(2)},
+};
+TN_FAMILY(tn_pad_family, operators);

@@ -1,0 +1,15 @@
+#include "graph/edit.h"
+#include "passes/passes.h"
+
+static bool is_used(const tn_node *node) {
+  for (size_t i = 0; i < node->outputs.count; i++)
+    if (node->outputs.items[i] && node->outputs.items[i]->uses) return true;
+  return false;
+}
+
+tn_status tn_remove_dead_nodes(tn_graph *graph) {
+  // Backwards, so that one sweep follows a dead chain to its start.
+  for (size_t i = graph->nodes.count; i--;)
+    if (!is_used(graph->nodes.items[i])) tn_node_remove(graph->nodes.items[i]);
+  return tn_graph_tidy(graph);
+}

@@ -1,0 +1,74 @@
+#include "graph/edit.h"
+#include "ops/helpers.h"
+#include "passes/passes.h"
+
+// A Constant node's tensor becomes a weight as it is, without being read.
+static tn_status lift_constant(tn_inference *inference, tn_node *node, bool *lifted) {
+  const tn_attribute *attribute = tn_node_attribute(node, "value");
+  tn_value *output = tn_node_output(node, 0);
+  *lifted = tn_node_is(node, "Constant") && node->attributes.count == 1 && attribute &&
+            attribute->tensor && node->outputs.count == 1 && output;
+  if (!*lifted) return NULL;
+  tn_node_remove(node);
+  TN_TRY(tn_value_set_weight(output, attribute->tensor));
+  tn_operand *facts;
+  return tn_value_facts(inference, output, &facts);
+}
+
+static bool only_passes_on(const tn_inference *inference, const tn_node *node) {
+  const tn_value *output = tn_node_output(node, 0);
+  if (!output || tn_value_is_output(output)) return false;
+  if (tn_node_is(node, "Dropout")) {
+    const tn_value *mask = tn_node_output(node, 1);
+    const tn_operand *training = tn_known_facts(inference, tn_node_input(node, 2));
+    return !(mask && mask->uses) && (!training || (training->data && !*(bool *)training->data));
+  }
+  if (!tn_node_is(node, "Cast") && !tn_node_is(node, "CastLike"))
+    return tn_node_is(node, "Identity");
+  tn_dtype type = tn_known_facts(inference, output)->type;
+  return type && type == tn_known_facts(inference, node->inputs.items[0])->type;
+}
+
+static bool inputs_are_constant(const tn_node *node) {
+  for (size_t i = 0; i < node->inputs.count; i++)
+    if (node->inputs.items[i] && !tn_value_is_constant(node->inputs.items[i])) return false;
+  return true;
+}
+
+static bool outputs_are_known(const tn_inference *inference, const tn_node *node) {
+  for (size_t i = 0; i < node->outputs.count; i++)
+    if (node->outputs.items[i] && !tn_known_facts(inference, node->outputs.items[i])->tensor)
+      return false;
+  return true;
+}
+
+static tn_status fold_node(tn_inference *inference, tn_node *node) {
+  bool lifted;
+  TN_TRY(lift_constant(inference, node, &lifted));
+  if (lifted) return NULL;
+  TN_TRY(tn_infer_node(inference, node));
+  if (only_passes_on(inference, node)) {
+    tn_value_replace_uses(node->outputs.items[0], node->inputs.items[0]);
+    tn_node_remove(node);
+    return NULL;
+  }
+  if (!outputs_are_known(inference, node)) {
+    if (!inputs_are_constant(node)) return NULL;
+    tn_call call;
+    TN_TRY(tn_inference_call(inference, node, true, &call));
+    TN_TRY(tn_operation_evaluate(tn_known_operation(inference, node), &call, &inference->elements));
+  }
+  tn_node_remove(node);
+  for (size_t i = 0; i < node->outputs.count; i++) {
+    tn_value *output = node->outputs.items[i];
+    if (output) TN_TRY(tn_value_set_tensor(output, tn_known_facts(inference, output)->tensor));
+  }
+  return NULL;
+}
+
+tn_status tn_fold_constants(tn_graph *graph, tn_inference *inference) {
+  TN_TRY(tn_infer_inputs(inference, graph));
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    TN_TRY(fold_node(inference, graph->nodes.items[i]));
+  return tn_remove_dead_nodes(graph);
+}

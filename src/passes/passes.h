@@ -1,0 +1,21 @@
+// Rewrites of a graph that keep its results. Each takes a tidy graph and leaves one.
+#ifndef TN_PASSES_PASSES_H
+#define TN_PASSES_PASSES_H
+
+#include "analysis/inference.h"
+
+// Removes the nodes that no output depends on.
+tn_status tn_remove_dead_nodes(tn_graph *graph);
+
+// Computes what does not depend on the inputs' elements, and drops nodes that only pass a value on.
+// It infers the whole graph as it goes, starting from a fresh `inference`.
+tn_status tn_fold_constants(tn_graph *graph, tn_inference *inference);
+
+// These replace decomposed float32 functions with the standard operator, at that operator's opset.
+// `inference` covers the graph before and after.
+
+// Gelu, Swish and HardSwish.
+tn_status tn_recognize_activations(tn_graph *graph, tn_inference *inference);
+tn_status tn_recognize_layer_norms(tn_graph *graph, tn_inference *inference);
+
+#endif
