@@ -1,0 +1,27 @@
+// A command of the `tenon` program. Each has a file, and a line in main.c's table.
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <popt.h>
+
+#include "tenon/tenon.h"
+
+#define TRY(expression)                    \
+  do {                                     \
+    tn_status tried_status = (expression); \
+    if (tried_status) return tried_status; \
+  } while (0)
+
+// Options store their text in static variables of the command's file. An option with a value is
+// POPT_ARG_ARGV, which keeps every use of it: see arguments.h.
+typedef struct cli_command {
+  const char *name;
+  const char *summary;
+  const char *examples;
+  struct poptOption *options;
+  tn_status (*run)(tn_context *context, const char *model);
+} cli_command;
+
+extern const cli_command run_command, bench_command;
+
+#endif

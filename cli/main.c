@@ -1,0 +1,103 @@
+// The `tenon` program: picks the command, parses its options and turns its status into an exit
+// code.
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+#include "terminal.h"
+
+enum { EXIT_USAGE = 2 };
+
+static const cli_command *const commands[] = {&run_command, &bench_command, NULL};
+
+static void print_overview(FILE *stream) {
+  fputs("Usage: tenon COMMAND MODEL [OPTION...]\n\nCommands:\n", stream);
+  for (const cli_command *const *command = commands; *command; command++)
+    fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
+  fputs(
+      "\nExample:\n  tenon run model.onnx -i picture.jpg --top 5\n\n"
+      "'tenon COMMAND --help' lists a command's options, and 'tenon --version' gives the "
+      "version.\n",
+      stream);
+}
+
+static tn_status print_help(const cli_command *command, poptContext parser) {
+  char *usage;
+  if (asprintf(&usage, "%s MODEL [OPTION...]\n%s.\n", command->name, command->summary) < 0)
+    return tn_fail(TN_OUT_OF_MEMORY, "out of memory");
+  poptSetOtherOptionHelp(parser, usage);
+  free(usage);
+  poptPrintHelp(parser, stdout, 0);
+  printf("\nExamples:\n%s", command->examples);
+  return NULL;
+}
+
+static tn_status run_in_context(const cli_command *command, const char *model) {
+  tn_context *context;
+  TRY(tn_context_create(&(tn_context_options){.progress = show_progress}, &context));
+  catch_interruptions();
+  tn_status status = command->run(context, model);
+  tn_context_free(context);
+  return status;
+}
+
+static tn_status parse_and_run(const cli_command *command, poptContext parser, const int *help) {
+  int outcome = poptGetNextOpt(parser);
+  if (outcome < -1)
+    return tn_fail(TN_BAD_ARGUMENT, "%s: %s; see 'tenon %s --help'", poptBadOption(parser, 0),
+                   poptStrerror(outcome), command->name);
+  if (*help) return print_help(command, parser);
+  poptGetArg(parser);  // The command's own name.
+  const char *model = poptGetArg(parser);
+  if (!model)
+    return tn_fail(TN_BAD_ARGUMENT, "no model is given; see 'tenon %s --help'", command->name);
+  if (poptPeekArg(parser))
+    return tn_fail(TN_BAD_ARGUMENT, "'%s' follows the model '%s'; each input needs its own -i",
+                   poptPeekArg(parser), model);
+  return run_in_context(command, model);
+}
+
+static tn_status start_command(const cli_command *command, int count, const char **arguments) {
+  int help = 0;
+  const struct poptOption options[] = {
+      {"help", 'h', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &help, 0, NULL, NULL},
+      {NULL, 0, POPT_ARG_INCLUDE_TABLE, command->options, 0, NULL, NULL},
+      POPT_TABLEEND,
+  };
+  poptContext parser = poptGetContext("tenon", count, arguments, options, POPT_CONTEXT_NO_EXEC);
+  if (!parser) return tn_fail(TN_OUT_OF_MEMORY, "out of memory");
+  tn_status status = parse_and_run(command, parser, &help);
+  poptFreeContext(parser);
+  return status;
+}
+
+static tn_status dispatch(int count, const char **arguments) {
+  const char *word = arguments[1];
+  for (const cli_command *const *command = commands; *command; command++)
+    if (!strcmp(word, (*command)->name)) return start_command(*command, count, arguments);
+  if (!strcmp(word, "--version"))
+    printf("tenon %s\n", tn_version());
+  else if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help"))
+    print_overview(stdout);
+  else
+    return tn_fail(TN_BAD_ARGUMENT, "'%s' is not a command; see 'tenon --help'", word);
+  return NULL;
+}
+
+int main(int count, char **arguments) {
+  // Unbuffered, each character of a message would be a write of its own.
+  setvbuf(stderr, NULL, _IOLBF, 0);
+  if (count < 2) {
+    print_overview(stderr);
+    return EXIT_USAGE;
+  }
+  tn_status status = dispatch(count, (const char **)arguments);
+  hide_progress();
+  if (!status) status = flush_results();
+  resume_interruption();
+  if (!status) return EXIT_SUCCESS;
+  print_message(tn_status_message(status));
+  int code = tn_status_code(status) == TN_BAD_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+  tn_status_free(status);
+  return code;
+}
