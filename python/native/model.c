@@ -1,0 +1,74 @@
+// Loading, describing and saving models.
+#include "native.h"
+
+#define MODEL_HANDLE "tenon.model"
+
+static void free_model(PyObject *handle) {
+  tn_model_free(PyCapsule_GetPointer(handle, MODEL_HANDLE));
+  release_context(handle);
+}
+
+int parse_model_source(PyObject *tuple, model_source *source) {
+  PyObject *content;
+  int is_path;
+  *source = (model_source){0};
+  if (!PyArg_Parse(tuple, "(OSp)", &source->context_handle, &content, &is_path)) return false;
+  if (!(source->context = context_of(source->context_handle))) return false;
+  return is_path ? PyArg_Parse(content, "y", &source->path)
+                 : PyArg_Parse(content, "y#", &source->data, &source->size);
+}
+
+static PyObject *load_model(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  model_source source;
+  if (!PyArg_ParseTuple(arguments, "O&", parse_model_source, &source)) return NULL;
+  tn_model *model = NULL;
+  library_call call = {0};
+  call_release_gil(&call);
+  tn_status status = source.path
+                         ? tn_model_load(source.context, source.path, &model)
+                         : tn_model_load_bytes(source.context, source.data, source.size, &model);
+  if (!call_finish(&call, status)) return NULL;
+  PyObject *handle = handle_create(model, MODEL_HANDLE, source.context_handle, free_model);
+  if (!handle) tn_model_free(model);
+  return handle;
+}
+
+static PyObject *save_model(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  PyObject *handle;
+  const char *path;
+  if (!PyArg_ParseTuple(arguments, "Oy", &handle, &path)) return NULL;
+  tn_model *model = PyCapsule_GetPointer(handle, MODEL_HANDLE);
+  if (!model) return NULL;
+  library_call call = {0};
+  call_release_gil(&call);
+  return call_finish(&call, tn_model_save(model, path)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *make_metadata_entry(const void *model, size_t index) {
+  const char *key;
+  tn_bytes value;
+  tn_model_metadata(model, index, &key, &value);
+  return Py_BuildValue("O&N", text_from_string, key, text_from_bytes(value));
+}
+
+PyObject *summary_from_model(const tn_model *model) {
+  tn_model_summary summary = tn_model_summarize(model);
+  return Py_BuildValue(
+      "NLLO&O&O&O&O&O&", tuple_from_items(model, summary.metadata_count, make_metadata_entry),
+      (long long)summary.ir_version, (long long)summary.model_version, text_from_string,
+      summary.producer_name, text_from_string, summary.producer_version, text_from_string,
+      summary.domain, text_from_string, summary.description, text_from_string, summary.graph_name,
+      text_from_string, summary.graph_description);
+}
+
+static PyObject *model_summary(PyObject *Py_UNUSED(module), PyObject *handle) {
+  const tn_model *model = PyCapsule_GetPointer(handle, MODEL_HANDLE);
+  return model ? summary_from_model(model) : NULL;
+}
+
+PyMethodDef model_functions[] = {
+    {"load_model", load_model, METH_VARARGS},
+    {"save_model", save_model, METH_VARARGS},
+    {"model_summary", model_summary, METH_O},
+    {NULL},
+};

@@ -1,0 +1,80 @@
+"""A small, fast engine and toolkit for ONNX models. `import tenon as ort` replaces onnxruntime."""
+
+from tenon._commands import (
+    BenchResult,
+    BenchStep,
+    JobOptions,
+    NodeLabel,
+    OutputResult,
+    RankedClass,
+    SampleResult,
+    TensorShape,
+    bench,
+    run,
+)
+from tenon._context import get_isa
+from tenon._errors import (
+    ArgumentError,
+    CancelledError,
+    Error,
+    FileError,
+    InputError,
+    LimitError,
+    ModelError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from tenon._model import Model, ModelMetadata, load
+from tenon._native import version as __version__
+from tenon._options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    disable_telemetry_events,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+)
+from tenon._providers import get_all_providers, get_available_providers, get_device
+from tenon._session import InferenceSession, NodeArg
+
+__all__ = [
+    "ArgumentError",
+    "BenchResult",
+    "BenchStep",
+    "CancelledError",
+    "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "FileError",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InputError",
+    "JobOptions",
+    "LimitError",
+    "Model",
+    "ModelError",
+    "ModelMetadata",
+    "NodeArg",
+    "NodeLabel",
+    "OutOfMemoryError",
+    "OutputResult",
+    "RankedClass",
+    "RunOptions",
+    "SampleResult",
+    "SessionOptions",
+    "TensorShape",
+    "UnsupportedError",
+    "__version__",
+    "bench",
+    "disable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "get_isa",
+    "load",
+    "run",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+]

@@ -1,0 +1,30 @@
+"""Brings users' arguments to the forms that the extension takes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from tenon import _native
+from tenon._context import context
+
+Path: TypeAlias = str | os.PathLike[str]
+PathOrBytes: TypeAlias = Path | bytes | bytearray | memoryview
+
+
+def model_source(model: PathOrBytes) -> _native.Source:
+    if isinstance(model, str | os.PathLike):
+        return context(), os.fsencode(model), True
+    if isinstance(model, bytes | bytearray | memoryview):
+        return context(), bytes(model), False
+    raise TypeError(f"a model is a path or bytes, not {type(model).__name__}")
+
+
+def optional_path(path: Path | None) -> bytes | None:
+    return None if path is None else os.fsencode(path)
+
+
+def names(given: str | Iterable[str] | None) -> tuple[bytes, ...]:
+    listed = [given] if isinstance(given, str) else given or []
+    return tuple(str.encode(name, errors="surrogateescape") for name in listed)

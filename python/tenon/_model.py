@@ -1,0 +1,52 @@
+"""Loading and saving models."""
+
+from __future__ import annotations
+
+import os
+import threading
+from dataclasses import dataclass
+
+from tenon import _arguments, _native
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What a model's file says about itself."""
+
+    custom_metadata_map: dict[str, str]
+    ir_version: int
+    version: int
+    producer_name: str
+    producer_version: str
+    domain: str
+    description: str
+    graph_name: str
+    graph_description: str
+
+
+def metadata_from(summary: _native.Summary) -> ModelMetadata:
+    return ModelMetadata(dict(summary[0]), *summary[1:])
+
+
+class Model:
+    """An ONNX model. Get one from `load`."""
+
+    def __init__(self, handle: _native.Model) -> None:
+        self._handle = handle
+        # The library lets one thread at a time work on a model.
+        self._lock = threading.Lock()
+
+    @property
+    def metadata(self) -> ModelMetadata:
+        with self._lock:
+            return metadata_from(_native.model_summary(self._handle))
+
+    def save(self, path: _arguments.Path) -> None:
+        """Writes the model whole or not at all. `path` may be the file that was loaded."""
+        with self._lock:
+            _native.save_model(self._handle, os.fsencode(path))
+
+
+def load(path_or_bytes: _arguments.PathOrBytes) -> Model:
+    """Reads a model's structure. The weights of a file are mapped, not read."""
+    return Model(_native.load_model(_arguments.model_source(path_or_bytes)))

@@ -1,0 +1,51 @@
+from collections.abc import Callable
+from typing import Any, NewType, TypeAlias
+
+from numpy.typing import NDArray
+
+# Opaque handles. These names exist for the type checker only.
+Context = NewType("Context", object)
+Model = NewType("Model", object)
+Session = NewType("Session", object)
+
+# The context, a path or a serialized model, and whether it is a path.
+Source: TypeAlias = tuple[Context, bytes, bool]
+# The fields of ModelMetadata, in order.
+Summary: TypeAlias = tuple[tuple[tuple[str, str], ...], int, int, str, str, str, str, str, str]
+# Name, ONNX's name of the element type, and shape.
+Port: TypeAlias = tuple[str, str, tuple[int | str | None, ...]]
+
+version: str
+
+def create_context() -> Context: ...
+def context_isa(context: Context, /) -> str: ...
+def load_model(source: Source, /) -> Model: ...
+def save_model(model: Model, path: bytes, /) -> None: ...
+def model_summary(model: Model, /) -> Summary: ...
+def open_session(source: Source, threads: int, outputs: tuple[bytes, ...], /) -> Session: ...
+def describe_session(
+    session: Session, /
+) -> tuple[tuple[Port, ...], tuple[Port, ...], Summary, int]:
+    """Inputs, outputs, the model's summary and the number of threads."""
+
+def run_session(
+    session: Session,
+    outputs: tuple[str, ...],
+    feed: dict[str, Any],
+    terminate: bytearray | None,
+    /,
+) -> list[NDArray[Any]]:
+    """No names means all outputs. Setting the byte in `terminate` stops the run."""
+
+def run(
+    job: tuple[Any, ...],
+    batch: int,
+    top: int,
+    labels: bytes | None,
+    output_folder: bytes | None,
+    on_result: Callable[[str | None, str | None, str | None, tuple[Any, ...]], None],
+    /,
+) -> None: ...
+def bench(
+    job: tuple[Any, ...], warmup: int, runs: int, seconds: float, steps: int, /
+) -> tuple[Any, ...]: ...
