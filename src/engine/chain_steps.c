@@ -129,7 +129,9 @@ tn_status tn_absorb_links(tn_binder *binder, const tn_group *group, tn_axis_orde
     result = link->output;
     TN_TRY(tn_add_labels(binder->kept, &binder->labels, link->node));
   }
-  TN_TRY(tn_bind_output(binder, result, order, TN_GAPS_BETWEEN_ROWS, &streams->regions[0]));
+  // With no axis of columns, the innermost axis is one of the rows and must share their stride.
+  tn_gaps gaps = streams->axes.column_axis < 0 ? TN_GAPLESS : TN_GAPS_BETWEEN_ROWS;
+  TN_TRY(tn_bind_output(binder, result, order, gaps, &streams->regions[0]));
   describe_stream(streams, 0);
   return NULL;
 }

@@ -165,12 +165,12 @@ static tn_status add_convolution_gemm(tn_binder *binder, const tn_window *window
     gemm->batch_strides[0][s] = streams->epilogue.repeats[s] ? 0 : (ptrdiff_t)packing->columns;
   gemm->batch_strides[0][TN_GEMM_A] = (ptrdiff_t)depth;
   gemm->batch_strides[0][TN_GEMM_B] = (ptrdiff_t)tn_packed_size(packing);
-  tn_run *runs;
+  tn_row_run *runs;
   size_t run_count = tn_view_count(&taps);
   TN_TRY(TN_NEW(&binder->work, runs, run_count));
   int64_t tap[TN_MAX_RANK] = {0};
   for (size_t i = 0; i < run_count; i++, tn_next_position(taps.rank, taps.dims, tap))
-    runs[i] = (tn_run){tn_view_locate(&taps, tap, taps.rank), depth};
+    runs[i] = (tn_row_run){tn_view_locate(&taps, tap, taps.rank), depth};
   return tn_add_gemm_step(binder, gemm, streams, runs, run_count);
 }
 

@@ -32,7 +32,7 @@ static tn_status run_gemm(const void *state, void *const *memory, const tn_step_
 }
 
 tn_status tn_add_gemm_step(tn_binder *binder, tn_gemm *gemm, const tn_streams *streams,
-                           const tn_run *runs, size_t run_count) {
+                           const tn_row_run *runs, size_t run_count) {
   gemm->kernels = binder->kernels;
   gemm->epilogue = streams->epilogue;
   // The step's pointer is to the first element already.
@@ -78,6 +78,10 @@ static tn_status add_gemm_terms(tn_binder *binder, const tn_group *group, const 
     TN_TRY(tn_add_chain_step(binder, &(tn_chain){1, {{TN_LINK_MUL, params->beta}}}, regions, 2));
     term = regions[0];
   }
+  if (tn_add_link(streams, (tn_link){TN_LINK_ADD}, &term)) return NULL;
+  // It repeats along some of the rows' axes and not others, so it is written out in full.
+  term.view = tn_view_broadcast(&term.view, streams->shape->rank, streams->shape->dims);
+  TN_TRY(tn_arrange(binder, tn_order_row_major(), &term));
   tn_add_link(streams, (tn_link){TN_LINK_ADD}, &term);
   return NULL;
 }
@@ -129,7 +133,7 @@ static tn_status bind_matmul(tn_binder *binder, const tn_group *group, const tn_
   for (int i = 0; i < batch_rank; i++) gemm->rows.dims[i] = 1;
   describe_batch(gemm, &streams, &form.packing);
   *done = true;
-  return tn_add_gemm_step(binder, gemm, &streams, &(tn_run){0, (size_t)a.view.dims[last]}, 1);
+  return tn_add_gemm_step(binder, gemm, &streams, &(tn_row_run){0, (size_t)a.view.dims[last]}, 1);
 }
 
 const tn_fast_operator tn_matmul_steps[] = {

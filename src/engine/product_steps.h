@@ -10,6 +10,6 @@ tn_status tn_bind_packed(tn_binder *binder, const tn_group *group, const tn_pack
 
 // `gemm` lives in the binding, and has its rows, columns and batch filled in.
 tn_status tn_add_gemm_step(tn_binder *binder, tn_gemm *gemm, const tn_streams *streams,
-                           const tn_run *runs, size_t run_count);
+                           const tn_row_run *runs, size_t run_count);
 
 #endif

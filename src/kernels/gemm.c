@@ -72,7 +72,7 @@ void tn_pack(const tn_packing *packing, tn_team team, const tn_unaligned_float *
                      &(pack_job){packing, source, scale, packed});
 }
 
-tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_run *runs, size_t run_count) {
+tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, size_t run_count) {
   const tn_gemm_kernel *kernel = &gemm->kernels->gemm;
   gemm->row_count = tn_view_count(&gemm->rows);
   gemm->panel_count = count_panels(kernel, gemm->columns);
@@ -85,23 +85,23 @@ tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_run *runs, size_
   size_t limit = MAX_PANEL_BYTES / sizeof(float) / kernel->columns;
   size_t blocks = gemm->row_count <= kernel->rows ? 1 : TN_MAX(tn_divide_up(gemm->depth, limit), 1);
   limit = tn_round_up(tn_divide_up(gemm->depth, blocks), TN_CACHE_LINE / sizeof(float));
-  tn_run *pieces;
+  tn_row_run *pieces;
   TN_TRY(TN_NEW(arena, pieces, run_count + blocks));
   tn_depth_block block = {pieces};
   for (size_t i = 0; i < run_count; i++) {
-    for (tn_run rest = runs[i]; rest.length;) {
+    for (tn_row_run rest = runs[i]; rest.length;) {
       if (block.depth == limit) {
         TN_APPEND(arena, gemm->depth_blocks, block);
         block = (tn_depth_block){pieces};
       }
       size_t taken = TN_MIN(rest.length, limit - block.depth);
       if (!block.run_count || pieces[-1].offset + (ptrdiff_t)pieces[-1].length != rest.offset) {
-        *pieces++ = (tn_run){rest.offset, 0};
+        *pieces++ = (tn_row_run){rest.offset, 0};
         block.run_count++;
       }
       pieces[-1].length += taken;
       block.depth += taken;
-      rest = (tn_run){rest.offset + (ptrdiff_t)taken, rest.length - taken};
+      rest = (tn_row_run){rest.offset + (ptrdiff_t)taken, rest.length - taken};
     }
   }
   TN_APPEND(arena, gemm->depth_blocks, block);

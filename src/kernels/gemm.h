@@ -28,7 +28,7 @@ enum { TN_GEMM_C, TN_GEMM_A, TN_GEMM_B, TN_GEMM_STREAMS };
 
 // Runs that are summed in one call of the microkernel.
 typedef struct tn_depth_block {
-  const tn_run *runs;
+  const tn_row_run *runs;
   size_t run_count, depth;
 } tn_depth_block;
 
@@ -47,7 +47,7 @@ typedef struct tn_gemm {
 } tn_gemm;
 
 // Finishes a description that has every field above filled in. Neighbouring runs are joined.
-tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_run *runs, size_t run_count);
+tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, size_t run_count);
 void tn_gemm_run(const tn_gemm *gemm, tn_team team, void *const *streams);
 
 #endif

@@ -59,17 +59,17 @@ typedef struct tn_finish {
 } tn_finish;
 
 // A stretch of one row of A. A convolution's row is several, one for each row of its window.
-typedef struct tn_run {
+typedef struct tn_row_run {
   ptrdiff_t offset;
   size_t length;
-} tn_run;
+} tn_row_run;
 
 // C = A B for some rows of A and one packed panel of B.
 typedef struct tn_panel_product {
   size_t rows, columns;
   const float *a;
   const ptrdiff_t *row_offsets;
-  const tn_run *runs;
+  const tn_row_run *runs;
   size_t run_count, depth;  // The depth is the runs' total length.
   const float *b;           // `depth` rows of the columns, padded to whole vectors.
   const float *next_b;      // What the next call will read, to be fetched meanwhile.

@@ -3,9 +3,10 @@
 #include "kernels/copy.h"
 
 static tn_status decode_matmul(const tn_decoder *decoder, void *params) {
-  *(tn_matmul_params *)params = (tn_matmul_params){
-      tn_decode_float(decoder, "alpha", 1), tn_decode_float(decoder, "beta", 1),
-      tn_decode_int(decoder, "transA", 0) != 0, tn_decode_int(decoder, "transB", 0) != 0};
+  *(tn_matmul_params *)params =
+      (tn_matmul_params){tn_decode_float(decoder, "alpha", 1), tn_decode_float(decoder, "beta", 1),
+                         tn_decode_int(decoder, "transA", 0) != 0,
+                         tn_decode_int(decoder, "transB", 0) != 0, decoder->schema->since < 29};
   return NULL;
 }
 
@@ -16,7 +17,8 @@ static tn_status infer_matmul(const tn_call *call) {
   tn_operand *output = call->outputs[0];
   TN_TRY(tn_require_rank(call, 0, 1, TN_MAX_RANK));
   TN_TRY(tn_require_rank(call, 1, 1, TN_MAX_RANK));
-  tn_dim a_depth = a->dims[a->rank - 1 - params->transpose_a];
+  bool transpose_a = params->transpose_a && a->rank > 1;
+  tn_dim a_depth = a->dims[a->rank - 1 - transpose_a];
   tn_dim b_depth = b->dims[TN_MAX(b->rank - 2 + params->transpose_b, 0)];
   if (tn_dims_differ(a_depth, b_depth))
     return TN_INVALID("the shapes %s and %s cannot be multiplied", TN_SHAPE(call, a),
@@ -26,13 +28,13 @@ static tn_status infer_matmul(const tn_call *call) {
   tn_copy_shape(output, a);
   output->rank = TN_MAX(a->rank - 2, 0);
   TN_TRY(tn_broadcast_into(call, output, &b_batch));
-  if (a->rank > 1) output->dims[output->rank++] = a->dims[a->rank - 2 + params->transpose_a];
+  if (a->rank > 1) output->dims[output->rank++] = a->dims[a->rank - 2 + transpose_a];
   if (b->rank > 1) output->dims[output->rank++] = b->dims[b->rank - 1 - params->transpose_b];
   return NULL;
 }
 
 static tn_status infer_gemm(const tn_call *call) {
-  TN_TRY(tn_require_rank(call, 0, 2, 2));
+  if (((const tn_matmul_params *)call->params)->a_is_matrix) TN_TRY(tn_require_rank(call, 0, 2, 2));
   TN_TRY(tn_require_rank(call, 1, 2, 2));
   TN_TRY(infer_matmul(call));
   return tn_require_broadcasts_to(call, 2, call->outputs[0]);
@@ -47,8 +49,11 @@ static void insert_axis(tn_view *view, int at) {
 }
 
 static void transpose(tn_view *view) {
-  *view = (tn_view){
-      2, view->offset, {view->dims[1], view->dims[0]}, {view->strides[1], view->strides[0]}};
+  tn_view before = *view;
+  for (int back = 1; view->rank > 1 && back <= 2; back++) {
+    view->dims[view->rank - back] = before.dims[view->rank - 3 + back];
+    view->strides[view->rank - back] = before.strides[view->rank - 3 + back];
+  }
 }
 
 static void broadcast_batch(tn_view *view, const tn_view *product) {

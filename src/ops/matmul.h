@@ -7,6 +7,7 @@
 typedef struct tn_matmul_params {
   float alpha, beta;
   bool transpose_a, transpose_b;
+  bool a_is_matrix;  // Gemm takes no other rank before opset 29.
 } tn_matmul_params;
 
 // Turns views of the two inputs and the output into views of one rank, at least 2, with the same

@@ -38,11 +38,15 @@ static void normalize_line(softmax_kind kind, const double *x, double *y, size_t
     y[best] = 1;
     return;
   }
-  double total = 0;
-  for (size_t i = 0; i < end; i += stride) total += y[i] = exp(x[i] - x[best]);
-  double log_total = log(total);
+  // The largest element's term is 1. Summing the others apart keeps a log near 0 accurate.
+  double others = x[best] - x[best];  // NOLINT(misc-redundant-expression): NaN unless it is finite.
+  for (size_t i = 0; i < end; i += stride) {
+    y[i] = exp(x[i] - x[best]);
+    if (i != best) others += y[i];
+  }
+  double log_total = log1p(others);
   for (size_t i = 0; i < end; i += stride)
-    y[i] = kind == LOG ? x[i] - x[best] - log_total : y[i] / total;
+    y[i] = kind == LOG ? x[i] - x[best] - log_total : y[i] / (1 + others);
 }
 
 static tn_status run_softmax(const tn_call *call) {

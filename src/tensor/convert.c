@@ -69,6 +69,12 @@ static void change_class(tn_dtype from, tn_dtype to, wide_block *wide, size_t co
   if (from_real == (tn_dtype_classify(to) == TN_CLASS_FLOAT)) return;
   if (from_real && to == TN_BOOL) {
     EACH(wide->integers[i] = wide->reals[i] != 0);
+  } else if (from_real && tn_dtype_bits(to) < 8) {
+    // ONNX leaves what is out of range undefined; ml_dtypes, and so ONNX's tests, make it 0.
+    double high = ldexp(1, tn_dtype_bits(to) - (tn_dtype_classify(to) == TN_CLASS_SIGNED)) - 1;
+    double low = tn_dtype_classify(to) == TN_CLASS_SIGNED ? -high - 1 : 0;
+    EACH(wide->integers[i] =
+             wide->reals[i] >= low && wide->reals[i] <= high ? (int64_t)wide->reals[i] : 0);
   } else if (from_real) {
     EACH(wide->integers[i] = truncate_real(wide->reals[i], to));
   } else if (from == TN_UINT64) {

@@ -25,7 +25,7 @@ INLINE void add_shared_columns(vec *sums, const float *input, ptrdiff_t step, co
       vec x = vec_load_some(input + offset, count);
       EACH_PIXEL {
         int k = column - p * stride;
-        if (k >= 0 && k < width) sums[p] = vec_fma(x, taps[k], sums[p]);
+        if (k >= 0 && k < width) sums[p] = vec_accumulate(sums[p], x, taps[k]);
       }
     }
     offset += step;

@@ -2,7 +2,7 @@
 // Every sum runs in the order of the depth, so no choice of tile or block changes a result.
 #include "kernels/vectorized/entries.h"
 
-enum { DEPTH_UNROLL = 4 };
+enum { DEPTH_UNROLL = 1 };
 
 // The next panel is fetched a little at a time, all through the work on this one. It is an integer
 // because it may pass the end of the weights, where a prefetch does nothing.
@@ -19,7 +19,7 @@ INLINE void accumulate(vec sums[MAX_ROWS][MAX_VECTORS], const float *const *a, p
   EACH_VECTOR weights[v] = vec_load(b + v * LANES);
   EACH_ROW {
     vec factor = vec_splat(a[r][at]);
-    EACH_VECTOR sums[r][v] = vec_fma(factor, weights[v], sums[r][v]);
+    EACH_VECTOR sums[r][v] = vec_accumulate(sums[r][v], factor, weights[v]);
   }
 }
 
@@ -65,17 +65,17 @@ INLINE void multiply_tile(const tn_panel_product *p, size_t row, lookahead *ahea
   EACH_ROW a[r] = p->a + p->row_offsets[row + (size_t)r];
   const float *b = p->b;
   uintptr_t fetch = ahead->address;
-  for (const tn_run *run = p->runs; run < p->runs + p->run_count; run++) {
+  for (const tn_row_run *run = p->runs; run < p->runs + p->run_count; run++) {
     ptrdiff_t at = run->offset;
     ptrdiff_t end = at + (ptrdiff_t)run->length;
-    for (; at + DEPTH_UNROLL <= end; at += DEPTH_UNROLL, b += DEPTH_UNROLL * vectors * LANES) {
+    _Pragma("GCC unroll 1") do {
       __builtin_prefetch((const void *)fetch, 0, 2);
       fetch += ahead->step;
-      UNROLL for (int k = 0; k < DEPTH_UNROLL; k++)
-          accumulate(sums, a, at + k, b + k * vectors * LANES, rows, vectors);
+      accumulate(sums, a, at, b, rows, vectors);
+      b += vectors * LANES;
     }
-    _Pragma("GCC unroll 1") for (; at < end; at++, b += vectors * LANES)
-        accumulate(sums, a, at, b, rows, vectors);
+    while (++at != end)
+      ;
   }
   ahead->address = fetch;
   if (tail == LANES)

@@ -41,6 +41,17 @@ typedef float unaligned_vec __attribute__((vector_size(sizeof(vec)), aligned(1),
 INLINE vec vec_load(const void *from) { return *(const unaligned_vec *)from; }
 INLINE void vec_store(float *to, vec x) { *(unaligned_vec *)to = x; }
 
+// sum + a * b, left in sum's register. Given the choice, GCC overwrites a factor instead, and then
+// shuffles and spills the sums of a tile: a quarter of a GEMM's speed.
+INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+#if defined(TN_ISA_avx2) || (defined(TN_ISA_avx512) && !defined(TN_EMULATE_AVX512))
+  __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
+  return vec_fma(a, b, sum);
+#endif
+}
+
 // `count` is from 1 to LANES.
 INLINE vec vec_load_some(const void *from, size_t count) {
   return count == LANES ? vec_load(from) : vec_load_part(from, count);

@@ -1,0 +1,197 @@
+// Sessions through the public interface, on the demo model.
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support.h"
+#include "tenon/tenon.h"
+
+enum { PIXELS = 28 * 28, CLASSES = 10, MAX_BATCH = 24 };
+
+static const char *demo_model(void) { return project_file("examples/demo/fashion.onnx"); }
+
+// The scores of `batch` pictures go to `scores`.
+static tn_status classify(tn_context *owner, tn_session *session, const float *pixels,
+                          int64_t batch, const tn_run_options *options, float *scores) {
+  tn_tensor *input;
+  tn_tensor *output;
+  TN_TRY(tn_tensor_wrap(owner, TN_FLOAT32, 4, (const int64_t[]){batch, 1, 28, 28}, pixels, &input));
+  tn_status status = tn_session_run(session, &input, &output, options);
+  if (!status) memcpy(scores, tn_tensor_data(output), tn_tensor_count(output) * sizeof *scores);
+  tn_tensor_release(input);
+  tn_tensor_release(output);
+  return status;
+}
+
+static void classify_once(tn_context *owner, int threads, const float *pixels, int64_t batch,
+                          float *scores) {
+  tn_session *session;
+  assert_ok(
+      tn_session_open(owner, demo_model(), &(tn_session_options){.threads = threads}, &session));
+  assert_ok(classify(owner, session, pixels, batch, NULL, scores));
+  tn_session_free(session);
+}
+
+static void every_isa_agrees_with_plain_c(void **state) {
+  (void)state;
+  const float *pixels = guarded_floats(3 * PIXELS);
+  float expected[3 * CLASSES];
+  float scores[3 * CLASSES];
+  context->kernels = plain_kernels();
+  classify_once(context, 1, pixels, 3, expected);
+  FOR_EACH_ISA(context->kernels) {
+    classify_once(context, 2, pixels, 3, scores);
+    for (size_t i = 0; i < TN_COUNT_OF(scores); i++)
+      assert_close(scores[i], expected[i], 1e-5, context->kernels->name, i);
+  }
+  const tn_kernels *kernels;
+  assert_fails(tn_select_kernels("sse9", &kernels), TN_BAD_ARGUMENT, "'plain'");
+}
+
+typedef struct caller {
+  tn_session *session;
+  const float *pixels, *expected;
+  int64_t first_batch;
+  bool agreed;
+} caller;
+
+static void *call_with_changing_batches(void *argument) {
+  caller *self = argument;
+  self->agreed = true;
+  for (int64_t i = 0; i < 6; i++) {
+    int64_t batch = 1 + (self->first_batch + 4 * i) % MAX_BATCH;
+    float scores[MAX_BATCH * CLASSES];
+    tn_status status = classify(context, self->session, self->pixels, batch, NULL, scores);
+    self->agreed &= !status && !memcmp((char *)scores, (const char *)self->expected,
+                                       (size_t)batch * CLASSES * sizeof *scores);
+    tn_status_free(status);
+  }
+  return NULL;
+}
+
+// More batch sizes than the cache holds, so bindings are evicted while others run.
+static void results_depend_on_neither_threads_nor_batch(void **state) {
+  (void)state;
+  const float *pixels = guarded_floats(MAX_BATCH * PIXELS);
+  float expected[MAX_BATCH * CLASSES];
+  classify_once(context, 1, pixels, MAX_BATCH, expected);
+  tn_session *session;
+  assert_ok(tn_session_open(context, demo_model(), &(tn_session_options){.threads = 3}, &session));
+  caller callers[4];
+  pthread_t threads[4];
+  for (int i = 0; i < 4; i++) {
+    callers[i] = (caller){session, pixels, expected, i};
+    assert_int_equal(pthread_create(&threads[i], NULL, call_with_changing_batches, &callers[i]), 0);
+  }
+  for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+  for (int i = 0; i < 4; i++) assert_true(callers[i].agreed);
+  tn_session_free(session);
+}
+
+static bool stop_at_zero(void *countdown) { return --*(int *)countdown == 0; }
+
+static void a_cancelled_run_leaves_the_session_usable(void **state) {
+  (void)state;
+  const float *pixels = guarded_floats(PIXELS);
+  float scores[CLASSES];
+  tn_session *session;
+  assert_ok(tn_session_open(context, demo_model(), NULL, &session));
+  int countdown = 4;
+  tn_run_options options = {.should_stop = stop_at_zero, .state = &countdown};
+  assert_fails(classify(context, session, pixels, 1, &options, scores), TN_CANCELLED, "cancelled");
+  assert_int_equal(countdown, 0);
+  assert_ok(classify(context, session, pixels, 1, &options, scores));
+  tn_session_free(session);
+}
+
+typedef struct ledger {
+  atomic_long made, live;
+  long failing;  // The allocation to refuse, counting from 1.
+} ledger;
+
+static void *counted_allocate(void *state, size_t size, size_t alignment) {
+  ledger *book = state;
+  if (++book->made == book->failing) return NULL;
+  book->live++;
+  return aligned_alloc(alignment, tn_round_up(size, alignment));
+}
+
+static void counted_release(void *state, void *memory) {
+  ((ledger *)state)->live--;
+  free(memory);
+}
+
+static tn_status load_save_and_run(tn_context *owner, const float *pixels) {
+  tn_model *model;
+  TN_TRY(tn_model_load(owner, demo_model(), &model));
+  tn_status status = tn_model_save(model, temporary_path("copy.onnx"));
+  tn_model_free(model);
+  TN_TRY(status);
+  tn_session *session;
+  TN_TRY(tn_session_open(owner, temporary_path("copy.onnx"), NULL, &session));
+  float scores[CLASSES];
+  status = classify(owner, session, pixels, 1, NULL, scores);
+  tn_session_free(session);
+  return status;
+}
+
+static void any_allocation_may_fail(void **state) {
+  (void)state;
+  const float *pixels = guarded_floats(PIXELS);
+  long refusals = 0;
+  for (long failing = 1;; failing++) {
+    ledger book = {.failing = failing};
+    tn_context *owner;
+    tn_status status = tn_context_create(
+        &(tn_context_options){{counted_allocate, counted_release, &book}}, &owner);
+    if (!status) status = load_save_and_run(owner, pixels);
+    tn_context_free(owner);
+    assert_int_equal(book.live, 0);
+    refusals += status != NULL;
+    if (status) assert_fails(status, TN_OUT_OF_MEMORY, NULL);
+    if (book.made < failing) break;
+  }
+  assert_true(refusals > 20);
+}
+
+static void a_warm_run_allocates_only_its_outputs(void **state) {
+  (void)state;
+  const float *pixels = guarded_floats(PIXELS);
+  float scores[CLASSES];
+  ledger book = {0};
+  tn_context *owner;
+  tn_session *session;
+  assert_ok(
+      tn_context_create(&(tn_context_options){{counted_allocate, counted_release, &book}}, &owner));
+  assert_ok(tn_session_open(owner, demo_model(), NULL, &session));
+  assert_ok(classify(context, session, pixels, 1, NULL, scores));
+  long before = book.made;
+  assert_ok(classify(context, session, pixels, 1, NULL, scores));
+  assert_int_equal(book.made - before, 1);
+  tn_session_free(session);
+  tn_context_free(owner);
+}
+
+static void memory_past_the_limit_is_refused(void **state) {
+  (void)state;
+  tn_context *owner;
+  tn_session *session;
+  assert_ok(tn_context_create(&(tn_context_options){.max_allocation = 1 << 20}, &owner));
+  assert_ok(tn_session_open(owner, demo_model(), NULL, &session));
+  float scores[100 * CLASSES];
+  assert_fails(classify(owner, session, guarded_floats(100 * PIXELS), 100, NULL, scores),
+               TN_OVER_LIMIT, "limit of 1048576");
+  tn_session_free(session);
+  tn_context_free(owner);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {TEST(every_isa_agrees_with_plain_c),
+                                     TEST(results_depend_on_neither_threads_nor_batch),
+                                     TEST(a_cancelled_run_leaves_the_session_usable),
+                                     TEST(any_allocation_may_fail),
+                                     TEST(a_warm_run_allocates_only_its_outputs),
+                                     TEST(memory_past_the_limit_is_refused)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,42 @@
+"""ONNX Runtime as the judge of Tenon's results."""
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import tenon
+
+
+def reference_session(model, optimize=False):
+    """Unoptimized by default, so that the oracle's own fusions are not on trial."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options)
+
+
+def parse(text, opset=19):
+    """A serialized model from a graph in ONNX's text syntax."""
+    header = f'<ir_version: 9, opset_import: ["" : {opset}]>'
+    return onnx.parser.parse_model(header + text).SerializeToString()
+
+
+def assert_close(actual, expected, floor=0.0):
+    """Within 1e-4 of each output's largest magnitude, or of `floor` if that is larger."""
+    for found, wanted in zip(actual, expected, strict=True):
+        assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
+        if wanted.dtype.kind != "f":
+            np.testing.assert_array_equal(found, wanted)
+            continue
+        magnitude = np.abs(wanted[np.isfinite(wanted)]).max(initial=floor)
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-4 * magnitude)
+
+
+def assert_matches(model, *samples):
+    """Runs each set of inputs through one session of each engine."""
+    ours, theirs = tenon.InferenceSession(model), reference_session(model)
+    for feeds in samples:
+        assert_close(ours.run(None, feeds), theirs.run(None, feeds))
+    return ours

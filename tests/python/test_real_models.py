@@ -1,0 +1,55 @@
+"""The benchmark's models against ONNX Runtime."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tenon
+from bench import accuracy, models
+from command_line import reports
+from oracle import reference_session
+
+DOWNLOADED = {"resnet18", "resnet50", "mobilenet_v2", "minilm"}
+
+
+def path_of(model):
+    try:
+        return model.path_with_logits()
+    except models.UnavailableError as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.full] * (name in DOWNLOADED))
+        for name in models.CATALOGUE
+    ],
+)
+def test_every_case_matches_in_one_session(name):
+    model = models.CATALOGUE[name]
+    path = path_of(model)
+    ours, theirs = tenon.InferenceSession(path), reference_session(path, optimize=True)
+    for case in model.cases:
+        feeds = model.feeds(case)
+        found, expected = (model.judged_parts(s.run(None, feeds)) for s in (ours, theirs))
+        assert accuracy.worst_error(found, expected) <= accuracy.FLOAT32_BOUND, case
+
+
+@pytest.mark.full
+def test_resnet50_names_photographs_as_onnxruntime_does(test_data):
+    path, folder = path_of(models.CATALOGUE["resnet50"]), test_data / "images" / "evaluation"
+    mean, deviation = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+    flags = ["--mean", ",".join(map(str, mean)), "--std", ",".join(map(str, deviation)), "--top", 1]
+    theirs = reference_session(path, optimize=True)
+    pictures = sorted(folder.glob("*.jpg"))
+    ours_right = theirs_right = 0
+    for picture, report in zip(pictures, reports("run", path, "-i", folder, *flags), strict=True):
+        pixels = (
+            np.asarray(Image.open(picture).convert("RGB"), np.float32) / 255 - mean
+        ) / deviation
+        (logits,) = theirs.run(None, {"input": pixels.transpose(2, 0, 1)[None]})
+        theirs_right += logits.argmax() == int(picture.stem)
+        ours_right += report["outputs"][0]["top"][0][0]["class"] == int(picture.stem)
+    print(f"of {len(pictures)}: Tenon {ours_right}, ONNX Runtime {theirs_right}")
+    assert ours_right == theirs_right > 0.7 * len(pictures)
