@@ -15,7 +15,9 @@ include(cmake/compiler.cmake)
 # One folder for all that is run or loaded: modules are found beside libtenon.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+# First, so that a copied build uses its own library. CMake adds the absolute path after it, which
+# serves where $ORIGIN cannot: in a chroot without /proc.
+set(CMAKE_BUILD_RPATH $ORIGIN)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_subdirectory(src)
