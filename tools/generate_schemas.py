@@ -15,7 +15,8 @@ TABLE = Path(__file__).resolve().parent.parent / "src" / "ops" / "schema_table.i
 
 ELEMENT_TYPES = {name.lower(): number for name, number in TensorProto.DataType.items()}
 CONTAINERS = ["tensor", "seq(tensor", "optional(tensor", "optional(seq(tensor"]
-OPTIONS = {"Single": "TN_SINGLE", "Optional": "TN_OPTIONAL", "Variadic": "TN_VARIADIC"}
+Option = defs.OpSchema.FormalParameterOption
+OPTIONS = {Option.Single: "TN_ONE", Option.Optional: "TN_ONE_OR_NONE", Option.Variadic: "TN_MANY"}
 
 
 class Pool:
@@ -75,11 +76,11 @@ def generate() -> str:
                 shared = formal.type_str in variables and formal.is_homogeneous
                 variable = variables.index(formal.type_str) + 1 if shared else 0
                 types = type_sets.add([type_set(formal.types)])
-                option = OPTIONS[formal.option.name]
+                option = OPTIONS[formal.option]
                 rows.append(f'"{formal.name}", type_sets + {types}, {option}, {variable}')
             spans.append(f"parameters + {parameters.add(rows)}, {len(rows)}")
         rows = [
-            f'"{name}", {int(rule.type)}, {int(rule.required)}{default_value(rule.default_value)}'
+            f'"{name}", {rule.type.value}, {int(rule.required)}{default_value(rule.default_value)}'
             for name, rule in sorted(schema.attributes.items())
         ]
         spans.append(f"attributes + {attributes.add(rows)}, {len(rows)}")

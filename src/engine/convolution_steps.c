@@ -187,7 +187,7 @@ static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_ca
   if (!group->weights)
     TN_TRY(tn_arrange_input(binder, call->inputs[1], tn_order_row_major(), &weights));
   tn_weight_form form;
-  describe_filters(call->params, binder->kernels, &weights.view, &form);
+  if (!describe_filters(call->params, binder->kernels, &weights.view, &form)) return NULL;
   bool depthwise = form.packing.one_panel;
   tn_streams streams = {{0, 1}, call->outputs[0], !depthwise, tn_epilogue_empty(TN_GEMM_STREAMS)};
   TN_TRY(tn_bind_packed(binder, group, &form.packing, &weights, &streams.regions[TN_GEMM_B]));

@@ -55,8 +55,9 @@ tn_status tn_reserve_memory(const tn_context *context, tn_workspace *workspace, 
   return NULL;
 }
 
-// Writes the key if `key` is given, and returns its size.
-static size_t spell_key(const tn_segment *segment, tn_tensor *const *inputs, char *key) {
+// Returns the key's size, and writes it if there is room.
+static size_t spell_key(const tn_segment *segment, tn_tensor *const *inputs, char *key,
+                        size_t room) {
   size_t size = 0;
   for (size_t i = 0; i < segment->inputs.count; i++) {
     const tn_tensor *input = inputs[i];
@@ -66,7 +67,7 @@ static size_t spell_key(const tn_segment *segment, tn_tensor *const *inputs, cha
         {(const char *)input->dims, (size_t)input->rank * sizeof *input->dims},
         {input->data, segment->inputs.items[i].is_keyed ? tn_tensor_bytes(input) : 0}};
     for (size_t j = 0; j < TN_COUNT_OF(parts); size += parts[j++].size)
-      if (key && parts[j].size) memcpy(key + size, parts[j].data, parts[j].size);
+      if (room && parts[j].size) memcpy(key + size, parts[j].data, parts[j].size);
   }
   return size;
 }
@@ -95,10 +96,11 @@ static tn_binding *find_binding(tn_runner *runner, tn_binding_cache *cache, tn_b
 
 tn_status tn_borrow_binding(tn_runner *runner, const tn_segment *segment, tn_tensor *const *inputs,
                             tn_arena *scratch, tn_binding **binding) {
-  size_t size = spell_key(segment, inputs, NULL);
+  size_t size = spell_key(segment, inputs, NULL, 0);
   char *key;
   TN_TRY(TN_NEW(scratch, key, size));
-  spell_key(segment, inputs, key);
+
+  spell_key(segment, inputs, key, size);
   tn_binding_cache *cache = &runner->caches[segment->index];
   *binding = find_binding(runner, cache, (tn_bytes){key, size});
   if (*binding) return NULL;

@@ -61,7 +61,7 @@ typedef struct tn_finish {
 // A stretch of one row of A. A convolution's row is several, one for each row of its window.
 typedef struct tn_row_run {
   ptrdiff_t offset;
-  size_t length;
+  size_t length;  // Not 0.
 } tn_row_run;
 
 // C = A B for some rows of A and one packed panel of B.

@@ -21,6 +21,7 @@ static tn_status infer_symbols(const tn_call *call, const tn_elementwise *rule) 
   bool any_symbolic = false;
   for (size_t i = 0; i < call->input_count; i++) {
     const tn_operand *input = call->inputs[i];
+    if (!input) return NULL;
     bool holds_sizes = input->type == TN_INT64 || input->type == TN_INT32 || input->type == TN_BOOL;
     if (!holds_sizes || (!input->data && !input->symbols)) return NULL;
     any_symbolic |= !input->data;

@@ -97,7 +97,7 @@ tn_call tn_operation_call(const tn_operation *operation, const tn_operand *const
   for (; output_count && !node->outputs.items[output_count - 1]; output_count--) {
     const tn_parameter *last =
         tn_schema_parameter(schema->outputs, schema->output_count, output_count - 1);
-    if (output_count == 1 || (last && last->multiplicity != TN_OPTIONAL)) break;
+    if (output_count == 1 || (last && last->multiplicity != TN_ONE_OR_NONE)) break;
   }
   return (tn_call){operation->op,      operation->params, inputs,
                    node->inputs.count, outputs,           output_count};

@@ -35,8 +35,9 @@ const tn_attribute_rule *tn_schema_attribute(const tn_schema *schema, const char
 }
 
 const tn_parameter *tn_schema_parameter(const tn_parameter *list, size_t count, size_t index) {
-  if (index < count) return &list[index];
-  return count && list[count - 1].multiplicity == TN_VARIADIC ? &list[count - 1] : NULL;
+  if (!count) return NULL;
+  const tn_parameter *last = &list[count - 1];
+  return index < count || last->multiplicity == TN_MANY ? &list[TN_MIN(index, count - 1)] : NULL;
 }
 
 static tn_status check_values(const char *side, tn_value *const *values, size_t count,
@@ -49,7 +50,7 @@ static tn_status check_values(const char *side, tn_value *const *values, size_t 
                      list_count);
     // An unused output may be left without a name.
     bool needed =
-        parameter && parameter->multiplicity != TN_OPTIONAL && (*side == 'i' || i >= count);
+        parameter && parameter->multiplicity != TN_ONE_OR_NONE && (*side == 'i' || i >= count);
     if (needed && !given)
       return tn_fail(TN_BAD_MODEL, "its %s %zu ('%s') is missing", side, i, parameter->name);
   }

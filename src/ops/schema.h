@@ -10,7 +10,7 @@ typedef struct tn_type_set {
   bool maps;
 } tn_type_set;
 
-typedef enum tn_multiplicity { TN_SINGLE, TN_OPTIONAL, TN_VARIADIC } tn_multiplicity;
+typedef enum tn_multiplicity { TN_ONE, TN_ONE_OR_NONE, TN_MANY } tn_multiplicity;
 
 typedef struct tn_parameter {
   const char *name;

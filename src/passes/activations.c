@@ -80,10 +80,19 @@ static bool express(stretch *s, const tn_value *value, polynomial *result) {
   *result = (polynomial){0};
   float constant;
   tn_node *node = value->producer;
-  if (value == s->x) return (result->terms[0][1] = 1);
-  if (tn_value_scalar(value, s->rank, &constant)) return isfinite(result->terms[0][0] = constant);
+  if (value == s->x) {
+    result->terms[0][1] = 1;
+    return true;
+  }
+  if (tn_value_scalar(value, s->rank, &constant)) {
+    result->terms[0][0] = constant;
+    return isfinite(constant);
+  }
   if (!node || --s->budget < 0 || !include(s, node)) return false;
-  if (node == s->gate) return (result->terms[1][0] = 1);
+  if (node == s->gate) {
+    result->terms[1][0] = 1;
+    return true;
+  }
   polynomial left;
   polynomial right;
   if (!is_arithmetic(node) || !express(s, node->inputs.items[0], &left) ||

@@ -36,8 +36,8 @@ static void classify_once(tn_context *owner, int threads, const float *pixels, i
 static void every_isa_agrees_with_plain_c(void **state) {
   (void)state;
   const float *pixels = guarded_floats(3 * PIXELS);
-  float expected[3 * CLASSES];
-  float scores[3 * CLASSES];
+  float expected[3 * CLASSES] = {0};
+  float scores[3 * CLASSES] = {0};
   context->kernels = plain_kernels();
   classify_once(context, 1, pixels, 3, expected);
   FOR_EACH_ISA(context->kernels) {

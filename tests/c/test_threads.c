@@ -85,10 +85,6 @@ static void idle_workers_sleep_and_wake(void **state) {
 
 static void the_pool_restarts_after_fork(void **state) {
   (void)state;
-#ifdef __aarch64__
-  // qemu-user cannot start threads in the child of a threaded process.
-  if (access("/proc/sys/abi/vsyscall32", F_OK) == 0) skip();
-#endif
   meet_on_three_threads();
   pid_t child = fork();
   if (!child) {
@@ -103,9 +99,8 @@ static void the_pool_restarts_after_fork(void **state) {
 
 static void write_file(const char *name, const char *text) {
   FILE *file = fopen(temporary_path(name), "we");
-  assert_non_null(file);
-  assert_true(fputs(text, file) >= 0);
-  assert_int_equal(fclose(file), 0);
+  assert_true(file && fputs(text, file) >= 0);
+  assert_true(file && fclose(file) == 0);
 }
 
 static double quota_for(const char *membership) {

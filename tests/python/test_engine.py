@@ -27,7 +27,8 @@ def steps_of(model, folder):
 
 
 def test_shape_arithmetic_follows_each_call():
-    model = parse("""g (float[n, m, 6] x) => (float[?, ?] y, int64[1] half) <int64[1] one = {1}, int64[1] two = {2}, int64[1] rest = {-1}> {
+    model = parse("""g (float[n, m, 6] x) => (float[?, ?] y, int64[1] half)
+        <int64[1] one = {1}, int64[1] two = {2}, int64[1] rest = {-1}> {
         shape = Shape(x)
         m = Gather(shape, one)
         half = Div(m, two)
@@ -51,7 +52,8 @@ def test_equal_names_do_not_mean_equal_sizes():
 
 
 def test_shapes_that_depend_on_data():
-    model = parse("""g (float[n] x, int64[2] shape) => (float[?] picked, float[?] counted, float[?, ?] shaped)
+    model = parse("""g (float[n] x, int64[2] shape)
+        => (float[?] picked, float[?] counted, float[?, ?] shaped)
         <float zero = {0}, float one = {1}, int64[1] first = {0}> {
         positive = Relu(x)
         places = NonZero(positive)
@@ -70,7 +72,8 @@ def test_shapes_that_depend_on_data():
 
 
 def test_outputs_that_are_inputs_constants_or_each_other():
-    model = parse("""g (float[2, 3] x) => (float[2, 3] x, float[2] c, float[2, 3] y, float[6] flat, float[2, 3] same)
+    model = parse("""g (float[2, 3] x)
+        => (float[2, 3] x, float[2] c, float[2, 3] y, float[6] flat, float[2, 3] same)
         <float[2] c = {1, 2}, int64[1] six = {6}> {
         y = Neg(x) flat = Reshape(y, six) same = Identity(y)
     }""")
@@ -157,7 +160,8 @@ def test_a_residual_block_is_fused_and_keeps_its_layout(tmp_path):
         ("s = Constant<value = float[4] {1, 1, 0.6, 2.5}>() y = Resize(x, s)", 10),
         ("y = MaxPool<kernel_shape = [2, 3], strides = [3, 2], ceil_mode = 1>(x)", 10),
         (
-            "y = AveragePool<kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1, count_include_pad = 1>(x)",
+            "y = AveragePool<kernel_shape = [3, 3], strides = [2, 2], "
+            "ceil_mode = 1, count_include_pad = 1>(x)",
             11,
         ),
     ],

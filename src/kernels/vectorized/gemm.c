@@ -2,8 +2,6 @@
 // Every sum runs in the order of the depth, so no choice of tile or block changes a result.
 #include "kernels/vectorized/entries.h"
 
-enum { DEPTH_UNROLL = 1 };
-
 // The next panel is fetched a little at a time, all through the work on this one. It is an integer
 // because it may pass the end of the weights, where a prefetch does nothing.
 typedef struct lookahead {
@@ -68,14 +66,13 @@ INLINE void multiply_tile(const tn_panel_product *p, size_t row, lookahead *ahea
   for (const tn_row_run *run = p->runs; run < p->runs + p->run_count; run++) {
     ptrdiff_t at = run->offset;
     ptrdiff_t end = at + (ptrdiff_t)run->length;
-    _Pragma("GCC unroll 1") do {
+    // Not unrolled: a second loop for the remainder makes GCC spill sums in the first.
+    do {
       __builtin_prefetch((const void *)fetch, 0, 2);
       fetch += ahead->step;
       accumulate(sums, a, at, b, rows, vectors);
       b += vectors * LANES;
-    }
-    while (++at != end)
-      ;
+    } while (++at != end);
   }
   ahead->address = fetch;
   if (tail == LANES)
@@ -111,11 +108,11 @@ void TN_FOR_ISA(tn_multiply_panel)(const tn_panel_product *product) {
   uint32_t count = ((uint32_t)product->rows + heights[vectors - 1] - 1) / heights[vectors - 1];
   uint32_t height = (uint32_t)product->rows / count;
   uint32_t taller = (uint32_t)product->rows % count;
-  uint32_t row_bytes = DEPTH_UNROLL * vectors * sizeof(vec);
+  uint32_t row_bytes = vectors * sizeof(vec);
   lookahead ahead = {(uintptr_t)product->next_b, TN_MIN((row_bytes + count - 1) / count, 64)};
   const tile_function *by_height = tiles + (vectors - 1) * MAX_ROWS;
   if (taller) by_height[height](product, 0, taller, ahead);
-  ahead.address += taller * (product->depth / DEPTH_UNROLL) * ahead.step;
+  ahead.address += taller * product->depth * ahead.step;
   by_height[height - 1](product, taller * (height + 1), count - taller, ahead);
 }
 

@@ -86,10 +86,11 @@ INLINE vec vec_clamp(vec x, float low, float high) {
   return vec_at_most(vec_splat(high), vec_at_least(vec_splat(low), x));
 }
 
-// All bits set is a NaN, so these pass on a NaN from either side.
 INLINE vec_bits vec_is_nan(vec x) {
-  return (vec_bits)(x != x);
-}  // NOLINT(misc-redundant-expression)
+  return (vec_bits)(x != x);  // NOLINT(misc-redundant-expression)
+}
+
+// All bits set is a NaN, so these pass on a NaN from either side.
 INLINE vec vec_max(vec a, vec b) { return (vec)((vec_bits)vec_at_least(b, a) | vec_is_nan(b)); }
 INLINE vec vec_min(vec a, vec b) { return (vec)((vec_bits)vec_at_most(b, a) | vec_is_nan(b)); }
 
