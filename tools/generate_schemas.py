@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnx import AttributeProto, TensorProto, defs
@@ -50,6 +51,11 @@ def type_set(types: Iterable[str]) -> str:
     return ", ".join([*(hex(mask) for mask in masks), str(int(maps))])
 
 
+def kind_number(kind: Any) -> int:
+    """The onnx package's stubs leave out that its enums are integers."""
+    return int(kind)
+
+
 def default_value(default: AttributeProto) -> str:
     """Lists are left to the decoders: few have defaults."""
     if default.type == AttributeProto.INT:
@@ -80,7 +86,7 @@ def generate() -> str:
                 rows.append(f'"{formal.name}", type_sets + {types}, {option}, {variable}')
             spans.append(f"parameters + {parameters.add(rows)}, {len(rows)}")
         rows = [
-            f'"{name}", {rule.type.value}, {int(rule.required)}{default_value(rule.default_value)}'
+            f'"{name}", {kind_number(rule.type)}, {int(rule.required)}{default_value(rule.default_value)}'
             for name, rule in sorted(schema.attributes.items())
         ]
         spans.append(f"attributes + {attributes.add(rows)}, {len(rows)}")

@@ -108,7 +108,8 @@ def test_a_weight_with_too_few_bytes():
 def test_inputs_that_do_not_suit_the_model():
     session = tenon.InferenceSession(
         parse(
-            "g (float[n, 3] x, float[n, 3] z, int64[1] i) => (float[1, 3] y) { t = Add(x, z) y = Gather(t, i) }"
+            "g (float[n, 3] x, float[n, 3] z, int64[1] i) => (float[1, 3] y) "
+            "{ t = Add(x, z) y = Gather(t, i) }"
         )
     )
     good = {"x": np.ones((2, 3), np.float32), "z": np.ones((2, 3), np.float32), "i": np.int64([1])}
