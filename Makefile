@@ -38,7 +38,7 @@ test:
 	$(call c_tests,$(BUILD),$(PYTHON_OPTIONS))
 	TENON_BUILD=$(BUILD) .venv/bin/python -m pytest -m "$(MARKERS)"
 	$(call c_tests,$(BUILD)/asan,$(PYTHON_OPTIONS) $(SANITIZER_OPTIONS))
-	TENON_BUILD=$(BUILD)/asan $(SANITIZED_PYTHON) -m pytest -m "$(MARKERS)" --capture=sys
+	TENON_BUILD=$(BUILD)/asan $(SANITIZED_PYTHON) -m pytest -m "$(if $(MARKERS),$(MARKERS) and )not heavy" --capture=sys
 
 test-full:
 	tools/setup full $(BUILD)/arm64

@@ -18,6 +18,7 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*IMPORT_PATHS, os.geten
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: slow or downloads; run by `make test-full` only")
+    config.addinivalue_line("markers", "heavy: too much arithmetic to repeat under the sanitizers")
 
 
 def pytest_report_header():

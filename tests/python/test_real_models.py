@@ -37,6 +37,7 @@ def test_every_case_matches_in_one_session(name):
 
 
 @pytest.mark.full
+@pytest.mark.heavy
 def test_resnet50_names_photographs_as_onnxruntime_does(test_data):
     path, folder = path_of(models.CATALOGUE["resnet50"]), test_data / "images" / "evaluation"
     mean, deviation = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
