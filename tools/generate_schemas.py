@@ -86,7 +86,8 @@ def generate() -> str:
                 rows.append(f'"{formal.name}", type_sets + {types}, {option}, {variable}')
             spans.append(f"parameters + {parameters.add(rows)}, {len(rows)}")
         rows = [
-            f'"{name}", {kind_number(rule.type)}, {int(rule.required)}{default_value(rule.default_value)}'
+            f'"{name}", {kind_number(rule.type)}, {int(rule.required)}'
+            + default_value(rule.default_value)
             for name, rule in sorted(schema.attributes.items())
         ]
         spans.append(f"attributes + {attributes.add(rows)}, {len(rows)}")

@@ -17,6 +17,9 @@ typedef struct tn_session_options {
   // Names of any values in the main graph, to return in place of the model's own outputs.
   const char *const *outputs;
   size_t output_count;
+  // Evaluates node by node, from each operator's definition and in double precision: slow, but a
+  // second opinion on the engine.
+  bool node_by_node;
 } tn_session_options;
 
 // `options` may be NULL. The session keeps no hold on the file or the bytes.
@@ -30,9 +33,11 @@ TN_API void tn_session_free(tn_session *session);
 typedef struct tn_port_info {
   const char *name;
   tn_dtype type;
-  int rank;                      // -1 if unknown.
-  const int64_t *dims;           // -1 where a size is not fixed.
-  const char *const *dim_names;  // NULL where a size is fixed or has no name.
+  int rank;                          // -1 if unknown.
+  const int64_t *dims;               // -1 where a size is not fixed.
+  const char *const *dim_names;      // NULL where a size is fixed or has no name.
+  const struct tn_port_info *inner;  // What a container holds; for a map, its values. May be NULL.
+  tn_dtype key_type;                 // Of a map.
 } tn_port_info;
 
 // Inputs that the file gives a weight for count as weights, not as inputs.

@@ -42,7 +42,12 @@ typedef enum tn_dtype {
   TN_INT2 = 26,
   TN_FLOAT6_E2M3 = 27,
   TN_FLOAT6_E3M2 = 28,
-  TN_DTYPE_COUNT
+  TN_DTYPE_COUNT,
+
+  // ONNX's other values are containers: tensors of rank 1 whose elements are `tn_tensor *`.
+  TN_SEQUENCE = 64,
+  TN_OPTIONAL,  // One element or none.
+  TN_MAP,       // Two elements: the keys and the values, each of rank 1.
 } tn_dtype;
 
 // An element of a TN_STRING tensor, and any other run of bytes that may contain zeros.
@@ -65,6 +70,13 @@ typedef struct tn_tensor tn_tensor;
 // The elements start uninitialized, on a 64-byte boundary.
 TN_API tn_status tn_tensor_create(tn_context *context, tn_dtype type, int rank, const int64_t *dims,
                                   tn_tensor **tensor);
+// Copies the strings.
+TN_API tn_status tn_tensor_create_strings(tn_context *context, int rank, const int64_t *dims,
+                                          const tn_bytes *strings, tn_tensor **tensor);
+// A sequence, an optional or a map. It retains the items.
+TN_API tn_status tn_tensor_create_container(tn_context *context, tn_dtype type,
+                                            tn_tensor *const *items, size_t count,
+                                            tn_tensor **tensor);
 // Borrows `data`, which must be aligned for its type and outlive the tensor.
 TN_API tn_status tn_tensor_wrap(tn_context *context, tn_dtype type, int rank, const int64_t *dims,
                                 const void *data, tn_tensor **tensor);

@@ -12,8 +12,11 @@ static PyObject *open_session(PyObject *Py_UNUSED(module), PyObject *arguments) 
   model_source source;
   tn_session_options options = {0};
   PyObject *outputs;
-  if (!PyArg_ParseTuple(arguments, "O&iO", parse_model_source, &source, &options.threads, &outputs))
+  int node_by_node;
+  if (!PyArg_ParseTuple(arguments, "O&iOp", parse_model_source, &source, &options.threads, &outputs,
+                        &node_by_node))
     return NULL;
+  options.node_by_node = node_by_node;
   const char **names = strings_from_tuple(outputs, &options.output_count);
   if (!names) return NULL;
   options.outputs = names;

@@ -45,6 +45,7 @@ class InferenceSession:
         threads: int | None = None,
         precision: str = "f32",
         outputs: str | Iterable[str] | None = None,
+        node_by_node: bool = False,
         # Keywords of onnxruntime's that change no result.
         disabled_optimizers: Iterable[str] | None = None,
         enable_fallback: bool = True,
@@ -58,6 +59,7 @@ class InferenceSession:
             _arguments.model_source(path_or_bytes),
             self._options.intra_op_num_threads if threads is None else threads,
             _arguments.names(outputs),
+            node_by_node,
         )
         self._inputs, self._outputs, self._summary, self._threads = _native.describe_session(
             self._handle

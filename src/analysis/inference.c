@@ -1,11 +1,20 @@
 #include "analysis/inference.h"
 
 #include "graph/weight.h"
-#include "ops/helpers.h"
+#include "ops/facts.h"
+
+static tn_status infer_subgraph(tn_host *host, const tn_graph *graph, const tn_operand *inputs,
+                                tn_operand *outputs);
+
+static const tn_operand *host_facts(tn_host *host, const tn_value *value) {
+  return tn_known_facts((const tn_inference *)host, value);
+}
 
 void tn_inference_start(tn_inference *inference, tn_model *model) {
   const tn_context *context = model->arena.context;
-  *inference = (tn_inference){model, {context}, {context}, {context}, {.arena = &inference->arena}};
+  *inference =
+      (tn_inference){{infer_subgraph, NULL, host_facts}, model, {context}, {context}, {context},
+                     {.arena = &inference->arena}};
 }
 
 void tn_inference_drop_elements(tn_inference *inference) {
@@ -66,33 +75,34 @@ tn_status tn_value_facts(tn_inference *inference, const tn_value *value, tn_oper
   return NULL;
 }
 
-static tn_status describe_input(tn_inference *inference, const tn_type_detail *declared,
-                                tn_operand *facts) {
-  if (declared->element > 0 && declared->element < TN_DTYPE_COUNT)
-    facts->type = (tn_dtype)declared->element;
-  if (!declared->shape) return NULL;
-  TN_TRY(tn_check_rank_limit((int64_t)declared->shape->dims.count));
-  facts->rank = (int)declared->shape->dims.count;
+// Exporters give these names to sizes that have nothing to do with each other.
+static bool is_placeholder(const char *name) {
+  return !name || !strcmp(name, "None") || !strcmp(name, "?") || *name == '-';
+}
+
+static tn_status share_named_sizes(tn_inference *inference, tn_map *by_name, tn_operand *facts) {
   for (int i = 0; i < facts->rank; i++) {
-    const tn_declared_dim *dim = declared->shape->dims.items[i];
-    // Exporters write 0 and -1 for a size that they do not know.
-    facts->dims[i] = dim->size.value > 0 ? dim->size.value
-                                         : tn_dim_fresh(&inference->symbols,
-                                                        dim->name && *dim->name ? dim->name : NULL);
+    const char *name = tn_dim_given_name(&inference->symbols, facts->dims[i]);
+    if (is_placeholder(name)) continue;
+    const tn_dim *first = tn_map_get_name(by_name, name);
+    if (first)
+      facts->dims[i] = *first;
+    else
+      TN_TRY(tn_map_put_name(&inference->arena, by_name, name, &facts->dims[i]));
   }
-  TN_TRY(tn_symbols_take_error(&inference->symbols));
-  return tn_check_operand_size(facts);
+  return NULL;
 }
 
 tn_status tn_infer_inputs(tn_inference *inference, const tn_graph *graph) {
+  tn_map by_name = {0};
   for (size_t i = 0; i < graph->inputs.count; i++) {
     const tn_port *port = graph->inputs.items[i];
-    if (!port->value || tn_value_is_constant(port->value) || !port->type || !port->type->tensor)
-      continue;
+    if (!port->value || tn_value_is_constant(port->value)) continue;
     tn_operand *facts;
     TN_TRY(tn_value_facts(inference, port->value, &facts));
-    TN_TRY(tn_explain(describe_input(inference, port->type->tensor, facts), "input '%s'",
+    TN_TRY(tn_explain(tn_declared_facts(&inference->symbols, port->type, facts), "input '%s'",
                       port->value->name));
+    if (inference->trusts_names) TN_TRY(share_named_sizes(inference, &by_name, facts));
   }
   return NULL;
 }
@@ -133,6 +143,7 @@ tn_status tn_inference_call(tn_inference *inference, const tn_node *node, bool l
   *call = tn_operation_call(operation, (const tn_operand **)inputs, outputs);
   call->symbols = &inference->symbols;
   call->scratch = &inference->scratch;
+  call->host = &inference->host;
   return NULL;
 }
 
@@ -197,12 +208,21 @@ static tn_status settle_symbols(tn_inference *inference, tn_call *call, size_t i
   return NULL;
 }
 
+bool tn_node_is_foldable(const tn_inference *inference, const tn_node *node) {
+  for (size_t i = 0; i < node->outputs.count; i++) {
+    const tn_operand *facts = tn_known_facts(inference, node->outputs.items[i]);
+    if (facts && (!facts->type || tn_dtype_is_container(facts->type))) return false;
+  }
+  return !(tn_known_operation(inference, node)->op->flags & TN_OPERATOR_RANDOM) &&
+         !tn_node_has_graphs(node);
+}
+
 tn_status tn_infer_node(tn_inference *inference, const tn_node *node) {
   tn_call call;
   TN_TRY(tn_inference_call(inference, node, false, &call));
   const tn_operation *operation = tn_known_operation(inference, node);
   TN_TRY(tn_operation_infer(operation, &call));
-  if (!outputs_are_small(&call)) return NULL;
+  if (!tn_node_is_foldable(inference, node) || !outputs_are_small(&call)) return NULL;
   if (tn_call_has_data(&call)) {
     for (size_t i = 0; i < call.output_count; i++) call.outputs[i]->symbols = NULL;
     return tn_operation_evaluate(operation, &call, &inference->elements);
@@ -212,9 +232,75 @@ tn_status tn_infer_node(tn_inference *inference, const tn_node *node) {
   return NULL;
 }
 
-tn_status tn_infer_graph(tn_inference *inference, const tn_graph *graph) {
-  TN_TRY(tn_infer_inputs(inference, graph));
+static tn_status infer_nodes(tn_inference *inference, const tn_graph *graph) {
   for (size_t i = 0; i < graph->nodes.count; i++)
     TN_TRY(tn_infer_node(inference, graph->nodes.items[i]));
   return NULL;
+}
+
+tn_status tn_infer_graph(tn_inference *inference, const tn_graph *graph) {
+  TN_TRY(tn_infer_inputs(inference, graph));
+  return infer_nodes(inference, graph);
+}
+
+static tn_status infer_body(tn_inference *inference, const tn_graph *graph,
+                            const tn_operand *inputs, tn_operand *outputs) {
+  tn_operand *facts;
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    if (tn_value_is_constant(graph->inputs.items[i]->value)) continue;
+    TN_TRY(tn_value_facts(inference, graph->inputs.items[i]->value, &facts));
+    *facts = tn_without_elements(&inputs[i]);
+  }
+  TN_TRY(infer_nodes(inference, graph));
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    TN_TRY(tn_value_facts(inference, graph->outputs.items[i]->value, &facts));
+    outputs[i] = *facts;
+  }
+  return NULL;
+}
+
+static tn_status record_outcome(tn_inference *inference, const tn_graph *graph, tn_status status) {
+  if (!status && !tn_graph_failure(inference, graph)) return NULL;
+  const char *message = NULL;
+  const tn_graph **key;
+  if (status) TN_TRY(tn_arena_format(&inference->arena, &message, "%s", tn_status_message(status)));
+  TN_TRY(tn_arena_copy(&inference->arena, &graph, sizeof(void *), &key));
+  return tn_map_put(&inference->arena, &inference->failures, key, sizeof(void *), (void *)message);
+}
+
+static tn_status infer_subgraph(tn_host *host, const tn_graph *graph, const tn_operand *inputs,
+                                tn_operand *outputs) {
+  tn_inference *inference = (tn_inference *)host;
+  // The owner's call is still using the scratch arena.
+  tn_arena owners = inference->scratch;
+  inference->scratch = (tn_arena){owners.context};
+  tn_status status = infer_body(inference, graph, inputs, outputs);
+  tn_arena_free(&inference->scratch);
+  inference->scratch = owners;
+  tn_status recorded = record_outcome(inference, graph, status);
+  if (recorded) tn_status_free(status);
+  return recorded ? recorded : status;
+}
+
+const char *tn_graph_failure(const tn_inference *inference, const tn_graph *graph) {
+  return tn_map_get(&inference->failures, &graph, sizeof(void *));
+}
+
+typedef struct sound_visitor {
+  tn_inference *inference;
+  tn_status (*visit)(tn_graph *, tn_inference *);
+} sound_visitor;
+
+static tn_status visit_if_sound(tn_graph *graph, void *argument) {
+  const sound_visitor *visitor = argument;
+  if (tn_graph_failure(visitor->inference, graph)) return NULL;
+  TN_TRY(visitor->visit(graph, visitor->inference));
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    TN_TRY(tn_node_visit_graphs(graph->nodes.items[i], visit_if_sound, argument));
+  return NULL;
+}
+
+tn_status tn_visit_sound_graphs(tn_inference *inference, tn_graph *graph,
+                                tn_status (*visit)(tn_graph *, tn_inference *)) {
+  return visit_if_sound(graph, &(sound_visitor){inference, visit});
 }

@@ -6,6 +6,7 @@
 
 // It refers to itself, so it must not move once started.
 typedef struct tn_inference {
+  tn_host host;  // First, so that its callbacks find the rest.
   tn_model *model;
   tn_arena arena;     // Facts, symbols and decoded operations.
   tn_arena elements;  // The tensors that facts point to.
@@ -13,6 +14,9 @@ typedef struct tn_inference {
   tn_symbols symbols;
   TN_LIST(tn_operand *) facts;         // By value id.
   TN_LIST(tn_operation *) operations;  // By node id.
+  tn_map failures;                     // From a subgraph's address to why it cannot run, as text.
+  bool trusts_names;  // Input sizes of one name are one symbol. That is for showing, never for
+                      // running.
 } tn_inference;
 
 void tn_inference_start(tn_inference *inference, tn_model *model);
@@ -27,6 +31,14 @@ tn_status tn_infer_inputs(tn_inference *inference, const tn_graph *graph);
 tn_status tn_infer_node(tn_inference *inference, const tn_node *node);
 // The inputs, then every node in order.
 tn_status tn_infer_graph(tn_inference *inference, const tn_graph *graph);
+
+// Why inference failed in a subgraph, or NULL. An If can still run if that branch is not taken.
+const char *tn_graph_failure(const tn_inference *inference, const tn_graph *graph);
+// Calls `visit` on the graph, then on every subgraph that did not fail.
+tn_status tn_visit_sound_graphs(tn_inference *inference, tn_graph *graph,
+                                tn_status (*visit)(tn_graph *, tn_inference *));
+// Whether the node's outputs may be computed ahead of a run and kept as constants.
+bool tn_node_is_foldable(const tn_inference *inference, const tn_node *node);
 
 // Facts about a constant are made on first use, and hold its elements only if it is small.
 tn_status tn_value_facts(tn_inference *inference, const tn_value *value, tn_operand **facts);

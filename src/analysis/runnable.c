@@ -16,7 +16,8 @@ static tn_status check_port(const tn_port *port) {
   return check_use(port->value, NULL);
 }
 
-tn_status tn_check_definitions(const tn_graph *graph) {
+static tn_status check_definitions(tn_graph *graph, void *unused) {
+  (void)unused;
   for (size_t i = 0; i < graph->inputs.count; i++) TN_TRY(check_port(graph->inputs.items[i]));
   for (size_t i = 0; i < graph->weights.count; i++) {
     const tn_weight *weight = graph->weights.items[i];
@@ -36,6 +37,10 @@ tn_status tn_check_definitions(const tn_graph *graph) {
   }
   for (size_t i = 0; i < graph->outputs.count; i++) TN_TRY(check_port(graph->outputs.items[i]));
   return NULL;
+}
+
+tn_status tn_check_definitions(tn_graph *graph) {
+  return tn_graph_visit_all(graph, check_definitions, NULL);
 }
 
 typedef struct unknown_operator {

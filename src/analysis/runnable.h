@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 
 // Fails on a name that is defined twice or never.
-tn_status tn_check_definitions(const tn_graph *graph);
+tn_status tn_check_definitions(tn_graph *graph);
 // Fails with one message that lists every operator without a descriptor, subgraphs included.
 tn_status tn_check_operators(tn_graph *graph);
 

@@ -1,4 +1,5 @@
 // Binding a segment: first every shape, then the steps, then the arena.
+#include "analysis/evaluate.h"
 #include "engine/fast.h"
 #include "ops/helpers.h"
 
@@ -15,6 +16,8 @@ static tn_status place_known(tn_binder *binder, tn_slot *slot) {
 
 static tn_status bind_input(tn_binder *binder, size_t index, const tn_tensor *tensor) {
   const tn_crossing *input = &binder->segment->inputs.items[index];
+  // Fusion and packing relied on these facts.
+  TN_TRY(tn_check_against_facts(binder->plan->inference, input->value, tensor));
   tn_slot *slot = tn_slot_of(binder, input->value);
   slot->facts = (tn_operand){.type = tensor->type, .rank = tensor->rank};
   memcpy(slot->facts.dims, tensor->dims, sizeof tensor->dims);
@@ -113,9 +116,7 @@ static tn_status bind_result(tn_binder *binder, size_t index) {
       source->view.offset ||
       source->storage->size != tn_view_count(&source->view) * tn_dtype_size(source->type)) {
     tn_view dense = tn_view_dense(shape->rank, shape->dims);
-    binder->labels = value->producer ? value->producer->origins : (tn_label_list){0};
-    if (!value->producer)
-      TN_APPEND(binder->kept, binder->labels, (tn_node_label){value->name, "Identity"});
+    binder->labels = value->producer->origins;
     TN_TRY(tn_new_region(binder, source->type, &dense, &target));
     TN_TRY(tn_add_copy(binder, &target, source));
   }

@@ -3,32 +3,28 @@
 #include "passes/passes.h"
 
 static tn_status simplify(tn_graph *graph, tn_inference *inference) {
-  TN_TRY(tn_fold_constants(graph, inference));
   TN_TRY(tn_recognize_layer_norms(graph, inference));
   TN_TRY(tn_recognize_activations(graph, inference));
   return tn_lower_batch_norms(graph, inference);
 }
 
-tn_status tn_plan_compile(tn_plan *plan, tn_graph *graph, int threads) {
+tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads) {
   tn_model *model = graph->model;
-  *plan =
-      (tn_plan){.context = model->arena.context, .graph = graph, .arena = {model->arena.context}};
-  tn_inference_start(&plan->inference, model);
-  TN_TRY(simplify(graph, &plan->inference));
+  *plan = (tn_plan){model->arena.context, inference, {model->arena.context}};
+  TN_TRY(tn_fold_constants(graph, inference));
+  TN_TRY(tn_visit_sound_graphs(inference, graph, simplify));
   TN_TRY(TN_NEW(&plan->arena, plan->values, model->value_count));
   TN_TRY(TN_NEW(&plan->arena, plan->nodes, model->node_count));
-  TN_TRY(tn_cut_segments(plan));
+  TN_TRY(tn_cut_segments(plan, graph));
   for (size_t i = 0; i < plan->segments.count; i++)
-    TN_TRY(tn_form_groups(plan, plan->segments.items[i]));
+    if (!plan->segments.items[i]->is_dynamic) TN_TRY(tn_form_groups(plan, plan->segments.items[i]));
   TN_TRY(tn_pack_weights(plan, threads));
   TN_TRY(tn_keep_constants(plan));
-  tn_inference_drop_elements(&plan->inference);
-  tn_model_release_weights(model);
+  tn_inference_drop_elements(inference);
   return NULL;
 }
 
 void tn_plan_free(tn_plan *plan) {
   tn_buffer_release(plan->packed_memory);
   tn_arena_free(&plan->arena);
-  tn_inference_free(&plan->inference);
 }

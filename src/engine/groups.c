@@ -15,10 +15,10 @@ static const tn_fast_operator *find_fast_operator(const tn_operation *operation)
 static const tn_node *sole_reader(const tn_plan *plan, const tn_value *value) {
   const tn_node *reader = NULL;
   for (const tn_use *use = value->uses; use; use = use->next) {
-    if (!use->node || use->graph != plan->graph ||
+    if (!use->node || use->graph != value->graph ||
         plan->nodes[use->node->id].segment != plan->values[value->id].segment)
       return NULL;
-    if (tn_known_operation(&plan->inference, use->node)->op->flags & TN_OPERATOR_READS_SHAPE_ONLY)
+    if (tn_known_operation(plan->inference, use->node)->op->flags & TN_OPERATOR_READS_SHAPE_ONLY)
       continue;
     if (reader && reader != use->node) return NULL;
     reader = use->node;

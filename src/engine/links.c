@@ -75,14 +75,15 @@ static bool describe_power(tn_fused_link *link) {
 bool tn_describe_link(const tn_plan *plan, const tn_node *node, const tn_value *source,
                       tn_fused_link *link) {
   const tn_value *output = tn_node_output(node, 0);
-  if (!output || !node->inputs.count ||
-      tn_known_facts(&plan->inference, output)->type != TN_FLOAT32)
+  if (!output || !node->inputs.count || tn_known_facts(plan->inference, output)->type != TN_FLOAT32)
     return false;
   const tn_value *first = node->inputs.items[0];
   *link = (tn_fused_link){.node = node, .source = source ? source : first, .output = output};
   for (size_t i = 0; node->inputs.count == 2 && i < TN_COUNT_OF(binary_spellings); i++) {
     const binary_spelling *spelling = &binary_spellings[i];
     if (!tn_node_is(node, spelling->op_type)) continue;
+    const tn_formula_params *params = tn_known_operation(plan->inference, node)->params;
+    if (params && params->has_axis) return false;
     if (!source && tn_value_is_constant(first) && spelling->from_second != TN_LINK_TAKE)
       link->source = node->inputs.items[1];
     // Inside a chain the running value is never stored, so it cannot be an operand too.
@@ -93,7 +94,7 @@ bool tn_describe_link(const tn_plan *plan, const tn_node *node, const tn_value *
   for (size_t i = 0; i < TN_COUNT_OF(unary_spellings); i++) {
     if (!tn_node_is(node, unary_spellings[i].op_type)) continue;
     link->link = unary_spellings[i].link;
-    return describe_unary(tn_known_operation(&plan->inference, node), &link->link);
+    return describe_unary(tn_known_operation(plan->inference, node), &link->link);
   }
   return false;
 }

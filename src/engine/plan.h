@@ -49,7 +49,8 @@ typedef struct tn_crossing {
 } tn_crossing;
 typedef TN_LIST(tn_crossing) tn_crossing_list;
 
-// A stretch of the graph whose shapes all follow from its inputs, or one dynamic node.
+// A stretch of a graph whose shapes all follow from its inputs, or one dynamic node: one with a
+// subgraph, with strings or containers, or whose shapes depend on its data.
 typedef struct tn_segment {
   size_t index;
   bool is_dynamic;
@@ -74,31 +75,43 @@ typedef struct tn_node_plan {
   bool must_fold;       // And binding has to, because a shape depends on it.
 } tn_node_plan;
 
+// The main graph or a subgraph, as segments.
+typedef struct tn_routine {
+  const tn_graph *graph;
+  TN_LIST(tn_segment *) segments;
+  // The exchange starts with the graph's inputs, then the values that it captures from outside.
+  TN_LIST(const tn_value *) inputs, captures;
+  size_t *output_exchanges;  // Not used for outputs that are constants.
+  size_t exchange_count;
+} tn_routine;
+
 typedef struct tn_plan {
   const tn_context *context;
-  tn_graph *graph;
-  tn_inference inference;
+  tn_inference *inference;
   tn_arena arena;
-  tn_value_plan *values;  // By id.
-  tn_node_plan *nodes;    // By id.
+  tn_value_plan *values;           // By id.
+  tn_node_plan *nodes;             // By id.
+  TN_LIST(tn_routine *) routines;  // Each comes after those inside it, so the main graph is last.
+  tn_map routines_by_graph;
   TN_LIST(tn_segment *) segments;
-  // The exchange starts with the inputs, in order.
-  tn_port_list inputs;
-  size_t *output_exchanges;
-  size_t exchange_count;
   TN_LIST(tn_packed_weight *) packed;
   tn_map packed_by_form;
   tn_buffer *packed_memory;
 } tn_plan;
 
-// Rewrites the graph. Afterwards the plan needs nothing from the model's files.
-// The plan must not move, and must be freed even after a failure.
-tn_status tn_plan_compile(tn_plan *plan, tn_graph *graph, int threads);
+// Rewrites the graph, with a fresh `inference` that must outlive the plan. Afterwards the plan
+// needs nothing from the model's files. It must not move, and must be freed even after a failure.
+tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads);
 void tn_plan_free(tn_plan *plan);
+
+// NULL for a graph in which inference failed.
+static inline const tn_routine *tn_routine_of(const tn_plan *plan, const tn_graph *graph) {
+  return tn_map_get(&plan->routines_by_graph, &graph, sizeof(void *));
+}
 
 // The stages of compiling, in order.
 tn_status tn_lower_batch_norms(tn_graph *graph, tn_inference *inference);
-tn_status tn_cut_segments(tn_plan *plan);
+tn_status tn_cut_segments(tn_plan *plan, tn_graph *graph);
 tn_status tn_form_groups(tn_plan *plan, tn_segment *segment);
 tn_status tn_plan_weights(tn_plan *plan, tn_group *group);
 tn_status tn_pack_weights(tn_plan *plan, int threads);

@@ -1,24 +1,23 @@
 // One run: segment after segment, step after step.
+#include "analysis/evaluate.h"
 #include "base/clock.h"
 #include "engine/runner.h"
 #include "ops/helpers.h"
 
+// One call of a routine.
 typedef struct run_state {
+  tn_host host;  // First, so that its callbacks find the rest.
   tn_runner *runner;
   const tn_plan *plan;
   const tn_run_options *options;
   tn_workspace *workspace;
   tn_step_context context;
   tn_tensor **exchange;
+  const tn_segment *segment;  // The one that is running.
 } run_state;
 
-static tn_status check_stop(const run_state *run) {
-  if (!run->options->should_stop || !run->options->should_stop(run->options->state)) return NULL;
-  return tn_fail(TN_CANCELLED, "the run was cancelled");
-}
-
 static tn_status run_step(run_state *run, const tn_step *step, void *const *memory) {
-  TN_TRY(check_stop(run));
+  TN_TRY(tn_check_stop(run->options));
   uint64_t start = run->options->on_step ? tn_now_ns() : 0;
   tn_status status = step->run(step->state, memory, &run->context);
   tn_arena_reset(run->context.scratch);
@@ -70,75 +69,43 @@ static tn_status run_static(run_state *run, const tn_segment *segment, tn_tensor
   return status;
 }
 
-// A dynamic node is a step that makes its own outputs.
-typedef struct dynamic_state {
-  run_state *run;
-  const tn_segment *segment;
-  tn_step *step;
-} dynamic_state;
-
-static tn_status gather_operands(const dynamic_state *state, const tn_node *node,
-                                 const tn_operand **inputs, tn_operand *own) {
-  const tn_segment *segment = state->segment;
-  for (size_t i = 0; i < node->inputs.count; i++) {
-    const tn_value *value = node->inputs.items[i];
-    if (!value) continue;
-    const tn_slot *constant = state->run->plan->values[value->id].constant;
-    inputs[i] = constant ? &constant->facts : &own[i];
-    if (!constant) {
-      // A dynamic segment's slots start with its inputs, in order.
-      const size_t *slot = tn_map_get(&segment->input_slots, &value->id, sizeof value->id);
-      own[i] = tn_operand_of(state->run->exchange[segment->inputs.items[*slot].exchange]);
-    }
-    TN_APPEND(&state->run->workspace->run_scratch, state->step->inputs,
-              (tn_shape_info){inputs[i]->type, inputs[i]->rank, inputs[i]->dims});
-  }
-  return NULL;
+// A constant, or an input of the dynamic segment that is running. Its slots start with those.
+static tn_tensor *look_up(const run_state *run, const tn_value *value) {
+  const tn_slot *constant = run->plan->values[value->id].constant;
+  if (constant) return constant->facts.tensor;
+  const size_t *slot = tn_map_get(&run->segment->input_slots, &value->id, sizeof value->id);
+  return run->exchange[run->segment->inputs.items[*slot].exchange];
 }
 
-static tn_status evaluate_dynamic(const void *argument, void *const *memory,
-                                  const tn_step_context *context) {
-  (void)memory;
-  const dynamic_state *state = argument;
-  const tn_operation *operation = state->segment->operations.items[0];
+static tn_status apply_dynamic(run_state *run, const tn_segment *segment) {
+  const tn_operation *operation = segment->operations.items[0];
   const tn_node *node = operation->node;
-  tn_arena *arena = &state->run->workspace->run_scratch;
-  tn_operand *operands;
-  const tn_operand **inputs;
-  tn_operand **outputs;
-  TN_TRY(TN_NEW(arena, operands, node->inputs.count + node->outputs.count));
-  TN_TRY(TN_NEW(arena, inputs, node->inputs.count));
-  TN_TRY(TN_NEW(arena, outputs, node->outputs.count));
-  TN_TRY(gather_operands(state, node, inputs, operands));
-  for (size_t i = 0; i < node->outputs.count; i++) outputs[i] = &operands[node->inputs.count + i];
-  tn_symbols symbols = {context->scratch};
-  tn_call call = tn_operation_call(operation, inputs, outputs);
-  call.symbols = &symbols;
-  call.scratch = context->scratch;
-  call.team = context->team;
-  TN_TRY(tn_operation_infer(operation, &call));
-  TN_TRY(tn_operation_evaluate(operation, &call, context->scratch));
-  for (size_t i = 0; i < call.output_count; i++) {
-    TN_APPEND(arena, state->step->outputs,
-              (tn_shape_info){outputs[i]->type, outputs[i]->rank, outputs[i]->dims});
-    for (size_t j = 0; j < state->segment->outputs.count; j++) {
-      const tn_crossing *output = &state->segment->outputs.items[j];
-      if (output->value == node->outputs.items[i])
-        state->run->exchange[output->exchange] = tn_tensor_retain(outputs[i]->tensor);
-    }
+  tn_arena *scratch = run->context.scratch;
+  tn_tensor **inputs;
+  tn_tensor **outputs;
+  TN_TRY(TN_NEW(scratch, inputs, node->inputs.count));
+  TN_TRY(TN_NEW(scratch, outputs, node->outputs.count));
+  for (size_t i = 0; i < node->inputs.count; i++)
+    if (node->inputs.items[i]) inputs[i] = look_up(run, node->inputs.items[i]);
+  tn_call surroundings = {.scratch = scratch, .team = run->context.team, .host = &run->host};
+  TN_TRY(tn_apply_as_step(operation, &surroundings, run->options, inputs, outputs));
+  for (size_t i = 0; i < segment->outputs.count; i++) {
+    const tn_crossing *output = &segment->outputs.items[i];
+    size_t position = 0;
+    while (node->outputs.items[position] != output->value) position++;
+    run->exchange[output->exchange] = tn_tensor_retain(outputs[position]);
   }
   return NULL;
 }
 
 static tn_status run_dynamic(run_state *run, const tn_segment *segment) {
-  tn_step step = {evaluate_dynamic, .kernel = "reference",
-                  .labels = segment->operations.items[0]->node->origins};
-  dynamic_state state = {run, segment, &step};
-  step.state = &state;
-  return run_step(run, &step, NULL);
+  tn_status status = apply_dynamic(run, segment);
+  tn_arena_reset(run->context.scratch);
+  return status;
 }
 
 static tn_status run_segment(run_state *run, const tn_segment *segment) {
+  run->segment = segment;
   tn_tensor **inputs;
   TN_TRY(TN_NEW(&run->workspace->run_scratch, inputs, segment->inputs.count));
   for (size_t i = 0; i < segment->inputs.count; i++)
@@ -152,29 +119,52 @@ static tn_status run_segment(run_state *run, const tn_segment *segment) {
   return NULL;
 }
 
-static tn_status run_segments(run_state *run, tn_tensor *const *inputs, tn_tensor **outputs) {
-  const tn_plan *plan = run->plan;
-  TN_TRY(check_stop(run));
-  TN_TRY(TN_NEW(&run->workspace->run_scratch, run->exchange, plan->exchange_count));
-  for (size_t i = 0; i < plan->inputs.count; i++) run->exchange[i] = tn_tensor_retain(inputs[i]);
+static tn_status run_segments(run_state *run, const run_state *caller, const tn_routine *routine,
+                              tn_tensor *const *inputs, tn_tensor **outputs) {
+  TN_TRY(tn_check_stop(run->options));
+  TN_TRY(TN_NEW(&run->workspace->run_scratch, run->exchange, routine->exchange_count));
+  tn_tensor **next = run->exchange;
+  for (size_t i = 0; i < routine->inputs.count; i++) *next++ = tn_tensor_retain(inputs[i]);
+  for (size_t i = 0; i < routine->captures.count; i++)
+    *next++ = tn_tensor_retain(look_up(caller, routine->captures.items[i]));
   tn_status status = NULL;
-  for (size_t i = 0; !status && i < plan->segments.count; i++)
-    status = run_segment(run, plan->segments.items[i]);
-  for (size_t i = 0; !status && i < plan->graph->outputs.count; i++)
-    outputs[i] = tn_tensor_retain(run->exchange[plan->output_exchanges[i]]);
-  for (size_t i = 0; i < plan->exchange_count; i++) tn_tensor_release(run->exchange[i]);
+  for (size_t i = 0; !status && i < routine->segments.count; i++)
+    status = run_segment(run, routine->segments.items[i]);
+  for (size_t i = 0; !status && i < routine->graph->outputs.count; i++) {
+    const tn_slot *constant =
+        run->plan->values[routine->graph->outputs.items[i]->value->id].constant;
+    outputs[i] = tn_tensor_retain(constant ? constant->facts.tensor
+                                           : run->exchange[routine->output_exchanges[i]]);
+  }
+  for (size_t i = 0; i < routine->exchange_count; i++) tn_tensor_release(run->exchange[i]);
   return status;
+}
+
+// A subgraph shares its caller's team, and borrows a workspace of its own.
+static tn_status run_graph(tn_host *host, const tn_graph *graph, tn_tensor *const *inputs,
+                           tn_tensor **outputs) {
+  const run_state *caller = (const run_state *)host;
+  const tn_routine *routine = tn_routine_of(caller->plan, graph);
+  if (!routine)
+    return tn_fail(TN_BAD_MODEL, "%s", tn_graph_failure(caller->plan->inference, graph));
+  run_state run = *caller;
+  TN_TRY(tn_borrow_workspace(run.runner, &run.workspace));
+  run.context.scratch = &run.workspace->step_scratch;
+  tn_status status = run_segments(&run, caller, routine, inputs, outputs);
+  tn_return_workspace(run.runner, run.workspace);
+  return status;
+}
+
+static const tn_operand *known_facts(tn_host *host, const tn_value *value) {
+  return tn_known_facts(((const run_state *)host)->plan->inference, value);
 }
 
 tn_status tn_run_plan(tn_runner *runner, int threads, tn_tensor *const *inputs, tn_tensor **outputs,
                       const tn_run_options *options) {
-  static const tn_run_options no_options;
-  run_state run = {runner, runner->plan, options ? options : &no_options};
-  TN_TRY(tn_borrow_workspace(runner, &run.workspace));
-  run.context = (tn_step_context){tn_pool_borrow(run.plan->context->pool, threads),
-                                  &run.workspace->step_scratch};
-  tn_status status = run_segments(&run, inputs, outputs);
-  tn_pool_return(run.context.team);
-  tn_return_workspace(runner, run.workspace);
+  const tn_plan *plan = runner->plan;
+  run_state start = {{NULL, run_graph, known_facts}, runner, plan, options};
+  start.context.team = tn_pool_borrow(plan->context->pool, threads);
+  tn_status status = run_graph(&start.host, plan->inference->model->graph, inputs, outputs);
+  tn_pool_return(start.context.team);
   return status;
 }

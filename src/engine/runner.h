@@ -42,7 +42,7 @@ tn_status tn_borrow_binding(tn_runner *runner, const tn_segment *segment, tn_ten
                             tn_arena *scratch, tn_binding **binding);
 void tn_return_binding(tn_runner *runner, tn_binding *binding);
 
-// The inputs suit the plan's. See tn_session_run for the rest.
+// The inputs suit the plan's. The outputs may share memory with them, or with constants.
 tn_status tn_run_plan(tn_runner *runner, int threads, tn_tensor *const *inputs, tn_tensor **outputs,
                       const tn_run_options *options);
 

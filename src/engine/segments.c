@@ -6,22 +6,22 @@ typedef struct value_state {
   const tn_segment *needed_in;  // The latest segment whose shapes depend on its elements.
   size_t exchange;              // One more than its place in the exchange, or 0.
   tn_segment *last_reader;
+  const tn_routine *captured_by;  // The latest routine that listed it.
 } value_state;
 
 typedef struct cutter {
   tn_plan *plan;
   value_state *values;
+  tn_routine *routine;
   tn_segment *segment;
 } cutter;
 
 static tn_status start_segment(cutter *c, bool is_dynamic) {
   tn_plan *plan = c->plan;
-  if (!c->segment || c->segment->operations.count) {
-    TN_TRY(TN_NEW(&plan->arena, c->segment, 1));
-    c->segment->index = plan->segments.count;
-    TN_APPEND(&plan->arena, plan->segments, c->segment);
-  }
-  c->segment->is_dynamic = is_dynamic;
+  TN_TRY(TN_NEW(&plan->arena, c->segment, 1));
+  *c->segment = (tn_segment){plan->segments.count, is_dynamic};
+  TN_APPEND(&plan->arena, plan->segments, c->segment);
+  TN_APPEND(&plan->arena, c->routine->segments, c->segment);
   return NULL;
 }
 
@@ -29,7 +29,7 @@ static tn_status start_segment(cutter *c, bool is_dynamic) {
 static tn_status export_value(cutter *c, tn_segment *segment, const tn_value *value) {
   value_state *state = &c->values[value->id];
   if (state->exchange) return NULL;
-  state->exchange = ++c->plan->exchange_count;
+  state->exchange = ++c->routine->exchange_count;
   TN_APPEND(&c->plan->arena, segment->outputs, (tn_crossing){value, state->exchange - 1});
   return NULL;
 }
@@ -57,10 +57,29 @@ static bool follows_shapes(const cutter *c, const tn_value *value) {
   return !value || tn_value_is_constant(value) || c->values[value->id].follows_shapes;
 }
 
+// The arena holds plain numbers of known types.
+static bool are_plain(const cutter *c, tn_value *const *values, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    const tn_operand *facts = tn_known_facts(c->plan->inference, values[i]);
+    if (facts && (!facts->type || tn_dtype_is_indirect(facts->type))) return false;
+  }
+  return true;
+}
+
+static tn_status import_captures(tn_graph *graph, void *argument) {
+  cutter *c = argument;
+  const tn_routine *inner = tn_routine_of(c->plan, graph);
+  for (size_t i = 0; inner && i < inner->captures.count; i++)
+    TN_TRY(import_value(c, inner->captures.items[i]));
+  return NULL;
+}
+
 static tn_status choose_segment(cutter *c, const tn_operation *operation) {
   const tn_node *node = operation->node;
-  bool is_dynamic = operation->op->flags & TN_OPERATOR_DYNAMIC;
-  bool cut = is_dynamic || c->segment->is_dynamic;
+  bool is_dynamic = operation->op->flags & TN_OPERATOR_DYNAMIC ||
+                    !are_plain(c, node->inputs.items, node->inputs.count) ||
+                    !are_plain(c, node->outputs.items, node->outputs.count);
+  bool cut = is_dynamic || !c->segment || c->segment->is_dynamic;
   for (size_t i = 0; !is_dynamic && i < node->inputs.count; i++) {
     const tn_value *input = node->inputs.items[i];
     if (!tn_mask_has(operation->op->shape_inputs, i) || follows_shapes(c, input)) continue;
@@ -73,10 +92,11 @@ static tn_status choose_segment(cutter *c, const tn_operation *operation) {
 
 static tn_status add_node(cutter *c, const tn_node *node) {
   tn_plan *plan = c->plan;
-  const tn_operation *operation = tn_known_operation(&plan->inference, node);
+  const tn_operation *operation = tn_known_operation(plan->inference, node);
   TN_TRY(choose_segment(c, operation));
   tn_segment *segment = c->segment;
-  bool follows = true;
+  TN_TRY(tn_node_visit_graphs(node, import_captures, c));
+  bool follows = !(operation->op->flags & TN_OPERATOR_RANDOM);
   for (size_t i = 0; i < node->inputs.count; i++) {
     const tn_value *input = node->inputs.items[i];
     if (!input) continue;
@@ -122,44 +142,78 @@ static void mark_needed(cutter *c, tn_segment *segment) {
   }
 }
 
-// An output that is an input or a constant is copied by the last segment.
-static tn_status add_output(cutter *c, const tn_value *value, size_t *exchange) {
-  tn_segment *producer = producing_segment(c, value);
-  if (producer) {
-    TN_TRY(export_value(c, producer, value));
-    *exchange = c->values[value->id].exchange - 1;
-    return NULL;
-  }
-  if (c->segment->is_dynamic) TN_TRY(start_segment(c, false));
-  TN_TRY(import_value(c, value));
-  *exchange = c->plan->exchange_count++;
-  TN_APPEND(&c->plan->arena, c->segment->outputs, (tn_crossing){value, *exchange});
-  return NULL;
+static void enter(cutter *c, const tn_value *value) {
+  // A captured value starts afresh: what the graph around knew of it does not hold in here.
+  c->values[value->id] = (value_state){.exchange = ++c->routine->exchange_count};
 }
 
-static tn_status cut(cutter *c) {
-  tn_plan *plan = c->plan;
-  const tn_graph *graph = plan->graph;
-  for (size_t i = 0; i < graph->inputs.count; i++) {
-    tn_port *port = graph->inputs.items[i];
-    if (tn_value_is_constant(port->value)) continue;
-    TN_APPEND(&plan->arena, plan->inputs, port);
-    c->values[port->value->id].exchange = ++plan->exchange_count;
-  }
-  TN_TRY(start_segment(c, false));
+static tn_status cut_routine(cutter *c, tn_routine *routine) {
+  const tn_graph *graph = routine->graph;
+  c->routine = routine;
+  c->segment = NULL;
+  for (size_t i = 0; i < routine->inputs.count; i++) enter(c, routine->inputs.items[i]);
+  for (size_t i = 0; i < routine->captures.count; i++) enter(c, routine->captures.items[i]);
   for (size_t i = 0; i < graph->nodes.count; i++) TN_TRY(add_node(c, graph->nodes.items[i]));
-  TN_TRY(TN_NEW(&plan->arena, plan->output_exchanges, graph->outputs.count));
-  for (size_t i = 0; i < graph->outputs.count; i++)
-    TN_TRY(add_output(c, graph->outputs.items[i]->value, &plan->output_exchanges[i]));
-  for (size_t i = 0; i < plan->segments.count; i++) mark_needed(c, plan->segments.items[i]);
+  TN_TRY(TN_NEW(&c->plan->arena, routine->output_exchanges, graph->outputs.count));
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    const tn_value *value = graph->outputs.items[i]->value;
+    if (tn_value_is_constant(value)) continue;
+    TN_TRY(export_value(c, producing_segment(c, value), value));
+    routine->output_exchanges[i] = c->values[value->id].exchange - 1;
+  }
+  for (size_t i = 0; i < routine->segments.count; i++) mark_needed(c, routine->segments.items[i]);
   return NULL;
 }
 
-tn_status tn_cut_segments(tn_plan *plan) {
+static tn_status capture(cutter *c, const tn_value *value) {
+  tn_routine *routine = c->routine;
+  if (!value || value->graph == routine->graph || tn_value_is_constant(value) ||
+      c->values[value->id].captured_by == routine)
+    return NULL;
+  c->values[value->id].captured_by = routine;
+  TN_APPEND(&c->plan->arena, routine->captures, value);
+  return NULL;
+}
+
+static tn_status capture_for_inner(tn_graph *graph, void *argument) {
+  const tn_routine *inner = tn_routine_of(((cutter *)argument)->plan, graph);
+  for (size_t i = 0; inner && i < inner->captures.count; i++)
+    TN_TRY(capture(argument, inner->captures.items[i]));
+  return NULL;
+}
+
+// Makes the routines from the inside out, since a graph also captures what its subgraphs do.
+static tn_status add_routine(tn_graph *graph, void *argument) {
+  cutter *c = argument;
+  tn_plan *plan = c->plan;
+  if (tn_graph_failure(plan->inference, graph)) return NULL;
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    TN_TRY(tn_node_visit_graphs(graph->nodes.items[i], add_routine, c));
+  TN_TRY(TN_NEW(&plan->arena, c->routine, 1));
+  tn_routine *routine = c->routine;
+  routine->graph = graph;
+  for (size_t i = 0; i < graph->inputs.count; i++)
+    if (!tn_value_is_constant(graph->inputs.items[i]->value))
+      TN_APPEND(&plan->arena, routine->inputs, graph->inputs.items[i]->value);
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const tn_node *node = graph->nodes.items[i];
+    for (size_t j = 0; j < node->inputs.count; j++) TN_TRY(capture(c, node->inputs.items[j]));
+    TN_TRY(tn_node_visit_graphs(node, capture_for_inner, c));
+  }
+  for (size_t i = 0; i < graph->outputs.count; i++)
+    TN_TRY(capture(c, graph->outputs.items[i]->value));
+  TN_APPEND(&plan->arena, plan->routines, routine);
+  return tn_map_put(&plan->arena, &plan->routines_by_graph, &routine->graph, sizeof(void *),
+                    routine);
+}
+
+tn_status tn_cut_segments(tn_plan *plan, tn_graph *graph) {
   tn_arena arena = {plan->context};
   cutter c = {plan};
-  tn_status status = TN_NEW(&arena, c.values, plan->graph->model->value_count);
-  if (!status) status = cut(&c);
+  tn_status status = TN_NEW(&arena, c.values, graph->model->value_count);
+  if (!status) status = add_routine(graph, &c);
+  for (size_t i = plan->routines.count; !status && i--;)
+    status = cut_routine(&c, plan->routines.items[i]);
   tn_arena_free(&arena);
   return status;
 }

@@ -1,5 +1,6 @@
 #include "engine/session.h"
 
+#include "analysis/evaluate.h"
 #include "analysis/runnable.h"
 #include "engine/ports.h"
 #include "engine/runner.h"
@@ -9,8 +10,11 @@
 struct tn_session {
   tn_model *model;  // Its arena holds the session.
   int threads;
+  bool node_by_node;
+  tn_inference inference;
   tn_plan plan;
   tn_runner runner;
+  tn_port_list input_ports;
   tn_port_info *inputs, *outputs;
 };
 
@@ -39,16 +43,29 @@ static tn_status prepare(tn_session *session, const tn_session_options *options)
                    options->threads, TN_MAX_THREADS);
   session->threads = options->threads ? options->threads : tn_usable_cores();
   TN_TRY(tn_check_definitions(graph));
-  TN_TRY(tn_graph_tidy(graph));
+  TN_TRY(tn_inline_functions(graph));
+  // Now also in what the functions brought.
+  if (session->model->functions.count) TN_TRY(tn_check_definitions(graph));
   if (options->output_count) TN_TRY(select_outputs(graph, options));
   if (!graph->outputs.count) return tn_fail(TN_BAD_MODEL, "the model has no outputs");
   TN_TRY(tn_check_operators(graph));
   TN_TRY(tn_remove_dead_nodes(graph));
-  tn_plan *plan = &session->plan;
-  TN_TRY(tn_plan_compile(plan, graph, session->threads));
-  TN_TRY(tn_describe_ports(plan, &plan->inputs, &session->inputs));
-  TN_TRY(tn_describe_ports(plan, &graph->outputs, &session->outputs));
-  return tn_runner_start(&session->runner, plan);
+  tn_inference *inference = &session->inference;
+  tn_inference_start(inference, session->model);
+  session->node_by_node = options->node_by_node;
+  if (session->node_by_node) {
+    TN_TRY(tn_prepare_evaluation(inference, graph));
+  } else {
+    TN_TRY(tn_plan_compile(&session->plan, inference, graph, session->threads));
+    TN_TRY(tn_runner_start(&session->runner, &session->plan));
+  }
+  for (size_t i = 0; i < graph->inputs.count; i++)
+    if (!tn_value_is_constant(graph->inputs.items[i]->value))
+      TN_APPEND(&session->model->arena, session->input_ports, graph->inputs.items[i]);
+  TN_TRY(tn_describe_ports(inference, &session->input_ports, &session->inputs));
+  TN_TRY(tn_describe_ports(inference, &graph->outputs, &session->outputs));
+  tn_model_release_weights(session->model);
+  return NULL;
 }
 
 tn_status tn_session_create(tn_model *model, const tn_session_options *options,
@@ -73,12 +90,13 @@ void tn_session_free(tn_session *session) {
   if (!session) return;
   tn_runner_free(&session->runner);
   tn_plan_free(&session->plan);
+  tn_inference_free(&session->inference);
   tn_model_free(session->model);
 }
 
-size_t tn_session_input_count(const tn_session *session) { return session->plan.inputs.count; }
+size_t tn_session_input_count(const tn_session *session) { return session->input_ports.count; }
 size_t tn_session_output_count(const tn_session *session) {
-  return session->plan.graph->outputs.count;
+  return session->model->graph->outputs.count;
 }
 int tn_session_threads(const tn_session *session) { return session->threads; }
 const tn_model *tn_session_model(const tn_session *session) { return session->model; }
@@ -126,9 +144,24 @@ static tn_status blame_inputs(const tn_session *session, tn_tensor *const *input
 
 tn_status tn_session_run(tn_session *session, tn_tensor *const *inputs, tn_tensor **outputs,
                          const tn_run_options *options) {
-  for (size_t i = 0; i < tn_session_output_count(session); i++) outputs[i] = NULL;
+  static const tn_run_options no_options;
+  if (!options) options = &no_options;
+  size_t output_count = tn_session_output_count(session);
+  for (size_t i = 0; i < output_count; i++) outputs[i] = NULL;
   for (size_t i = 0; i < tn_session_input_count(session); i++)
-    TN_TRY(tn_check_input(&session->inputs[i], inputs[i]));
-  return blame_inputs(session, inputs,
-                      tn_run_plan(&session->runner, session->threads, inputs, outputs, options));
+    TN_TRY(tn_check_input(&session->inputs[i],
+                          tn_known_facts(&session->inference, session->input_ports.items[i]->value),
+                          inputs[i]));
+  tn_status status =
+      session->node_by_node
+          ? tn_evaluate_graph(&session->inference, session->model->graph, options, inputs, outputs)
+          : tn_run_plan(&session->runner, session->threads, inputs, outputs, options);
+  // The caller may write to an output, and may free the inputs.
+  for (size_t i = 0; !status && i < output_count; i++)
+    status = tn_tensor_unshare(session->model->arena.context, &outputs[i]);
+  for (size_t i = 0; status && i < output_count; i++) {
+    tn_tensor_release(outputs[i]);
+    outputs[i] = NULL;
+  }
+  return blame_inputs(session, inputs, status);
 }

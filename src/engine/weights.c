@@ -22,7 +22,7 @@ static tn_status read_channels(tn_plan *plan, const tn_value *value, int channel
   *found = (channel_values){0};
   if (!value->weight || value->weight->type != TN_FLOAT32) return NULL;
   tn_tensor *tensor;
-  TN_TRY(tn_weight_borrow(plan->graph->model, value->weight, &tensor));
+  TN_TRY(tn_weight_borrow(plan->inference->model, value->weight, &tensor));
   bool per_channel = tensor->rank >= channel_axis && tensor->count == channels &&
                      (size_t)tensor->dims[tensor->rank - channel_axis] == channels;
   if (per_channel || tensor->count == 1) *found = (channel_values){tensor->data, per_channel};
@@ -32,10 +32,10 @@ static tn_status read_channels(tn_plan *plan, const tn_value *value, int channel
 static tn_status fold_link(tn_plan *plan, const tn_fused_link *link, int channel_axis,
                            affine *folded, bool *done) {
   tn_link_kind kind = link->link.kind;
-  const tn_operand *before = tn_known_facts(&plan->inference, link->source);
+  const tn_operand *before = tn_known_facts(plan->inference, link->source);
   *done =
       (kind == TN_LINK_ADD || kind == TN_LINK_SUB || kind == TN_LINK_MUL || kind == TN_LINK_DIV) &&
-      before->rank >= 0 && before->rank == tn_known_facts(&plan->inference, link->output)->rank;
+      before->rank >= 0 && before->rank == tn_known_facts(plan->inference, link->output)->rank;
   channel_values operand = {&link->link.alpha, 0};
   if (*done && link->operand)
     TN_TRY(read_channels(plan, link->operand, channel_axis, folded->channels, &operand));
@@ -115,13 +115,13 @@ tn_status tn_plan_weights(tn_plan *plan, tn_group *group) {
   if (!value->weight || value->weight->type != TN_FLOAT32) return NULL;
   // Loading first checks the shape against the data, before anything is sized by it.
   tn_tensor *tensor;
-  TN_TRY(tn_weight_borrow(plan->graph->model, value->weight, &tensor));
+  TN_TRY(tn_weight_borrow(plan->inference->model, value->weight, &tensor));
   tn_view view = tn_view_dense(tensor->rank, tensor->dims);
   tn_weight_form form;
   if (!tensor->count ||
       !group->fast->describe_weights(group->head->params, plan->context->kernels, &view, &form))
     return NULL;
-  tn_arena *scratch = &plan->inference.scratch;
+  tn_arena *scratch = &plan->inference->scratch;
   tn_arena_reset(scratch);
   affine folded = {tn_view_count(&form.packing.batch) * form.packing.columns};
   TN_TRY(TN_NEW(scratch, folded.scale, folded.channels));
@@ -167,7 +167,7 @@ static tn_status keep_constant(tn_plan *plan, const tn_value *value, bool is_rea
   if (!tn_value_is_constant(value)) return NULL;
   tn_slot *slot = (tn_slot *)plan->values[value->id].constant;
   tn_operand *facts;
-  TN_TRY(tn_value_facts(&plan->inference, value, &facts));
+  TN_TRY(tn_value_facts(plan->inference, value, &facts));
   if (!slot) {
     TN_TRY(TN_NEW(&plan->arena, slot, 1));
     slot->facts.type = facts->type;
@@ -176,7 +176,7 @@ static tn_status keep_constant(tn_plan *plan, const tn_value *value, bool is_rea
   }
   if (!is_read || slot->facts.data) return NULL;
   tn_tensor *tensor = facts->tensor;
-  if (value->weight) TN_TRY(tn_weight_detach(plan->graph->model, value->weight, &tensor));
+  if (value->weight) TN_TRY(tn_weight_detach(plan->inference->model, value->weight, &tensor));
   TN_TRY(tn_arena_adopt_tensor(&plan->arena, tn_tensor_retain(tensor)));
   slot->facts = tn_operand_of(tensor);
   tn_storage *storage;
@@ -199,16 +199,22 @@ static tn_status keep_for_group(tn_plan *plan, const tn_group *group) {
   return NULL;
 }
 
+static tn_status keep_for_segment(tn_plan *plan, const tn_segment *segment) {
+  for (size_t i = 0; i < segment->operations.count; i++)
+    TN_TRY(keep_inputs(plan, segment->operations.items[i]->node,
+                       segment->is_dynamic ? TN_ALL_INPUTS : 0));
+  for (size_t i = 0; i < segment->groups.count; i++)
+    TN_TRY(keep_for_group(plan, segment->groups.items[i]));
+  return NULL;
+}
+
 tn_status tn_keep_constants(tn_plan *plan) {
-  const tn_graph *graph = plan->graph;
-  for (size_t i = 0; i < graph->nodes.count; i++)
-    TN_TRY(keep_inputs(plan, graph->nodes.items[i], 0));
-  for (size_t i = 0; i < graph->outputs.count; i++)
-    TN_TRY(keep_constant(plan, graph->outputs.items[i]->value, true));
-  for (size_t i = 0; i < plan->segments.count; i++) {
-    const tn_segment *segment = plan->segments.items[i];
-    for (size_t j = 0; j < segment->groups.count; j++)
-      TN_TRY(keep_for_group(plan, segment->groups.items[j]));
+  for (size_t i = 0; i < plan->segments.count; i++)
+    TN_TRY(keep_for_segment(plan, plan->segments.items[i]));
+  for (size_t i = 0; i < plan->routines.count; i++) {
+    const tn_port_list *outputs = &plan->routines.items[i]->graph->outputs;
+    for (size_t j = 0; j < outputs->count; j++)
+      TN_TRY(keep_constant(plan, outputs->items[j]->value, true));
   }
   return NULL;
 }

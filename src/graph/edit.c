@@ -35,16 +35,18 @@ tn_status tn_graph_add_value(tn_graph *graph, const char *stem, tn_value **value
   return tn_graph_define(graph, *value);
 }
 
-static void detach_from_producer(tn_value *value) {
+void tn_value_detach(tn_value *value) {
   tn_node *producer = value->producer;
   for (size_t i = 0; producer && i < producer->outputs.count; i++)
     if (producer->outputs.items[i] == value) producer->outputs.items[i] = NULL;
   value->producer = NULL;
 }
 
-tn_status tn_value_set_weight(tn_value *value, tn_weight *weight) {
+tn_status tn_value_set_weight(tn_value *value, const tn_weight *original) {
+  tn_weight *weight;
+  TN_TRY(tn_arena_copy(&value->graph->model->arena, original, sizeof *original, &weight));
   TN_APPEND(&value->graph->model->arena, value->graph->weights, weight);
-  detach_from_producer(value);
+  tn_value_detach(value);
   weight->name = value->name;
   value->weight = weight;
   return NULL;
@@ -52,8 +54,7 @@ tn_status tn_value_set_weight(tn_value *value, tn_weight *weight) {
 
 tn_status tn_value_set_tensor(tn_value *value, tn_tensor *tensor) {
   tn_model *model = value->graph->model;
-  tn_weight *weight;
-  TN_TRY(TN_NEW(&model->arena, weight, 1));
+  tn_weight *weight = &(tn_weight){0};
   for (int i = 0; i < tensor->rank; i++) TN_APPEND(&model->arena, weight->dims, tensor->dims[i]);
   TN_TRY(tn_arena_adopt_tensor(&model->holdings, tn_tensor_retain(tensor)));
   weight->type = tensor->type;
@@ -88,7 +89,7 @@ tn_status tn_graph_add_node(tn_graph *graph, const tn_node_spec *spec, tn_node *
   TN_APPEND(arena, added->outputs, spec->output);
   TN_TRY(tn_node_connect(added));
   TN_APPEND(arena, graph->nodes, added);
-  detach_from_producer(spec->output);
+  tn_value_detach(spec->output);
   spec->output->producer = added;
   return NULL;
 }

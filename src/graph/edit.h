@@ -12,7 +12,9 @@ tn_status tn_graph_add_value(tn_graph *graph, const char *stem, tn_value **value
 // Makes the value a constant, in place of any producer. It retains the tensor.
 tn_status tn_value_set_tensor(tn_value *value, tn_tensor *tensor);
 // The same for a stored tensor, whose elements are not touched.
-tn_status tn_value_set_weight(tn_value *value, tn_weight *weight);
+tn_status tn_value_set_weight(tn_value *value, const tn_weight *original);
+// Takes the value from its producer, which then leaves that output out.
+void tn_value_detach(tn_value *value);
 
 typedef struct tn_node_spec {
   const char *op_type;
@@ -39,6 +41,22 @@ tn_status tn_graph_set_outputs(tn_graph *graph, tn_value *const *values, size_t 
 void tn_value_replace_uses(tn_value *value, tn_value *replacement);
 // Its outputs become undefined unless something took them over.
 void tn_node_remove(tn_node *node);
+
+// Replaces `caller` with a copy of `body`, appended to its graph. The body's inputs become
+// `inputs`, and are left out past `input_count`. Attributes that refer to others take the caller's,
+// or else those among `defaults`. With `prefix`, the new nodes' labels start with the caller's
+// name.
+typedef struct tn_inlining {
+  tn_node *caller;
+  const tn_graph *body;
+  tn_value *const *inputs;
+  size_t input_count;
+  tn_attribute *const *defaults;
+  size_t default_count;
+  bool prefix;
+} tn_inlining;
+
+tn_status tn_inline_body(const tn_inlining *inlining);
 
 // Drops removed nodes and puts producers before their users, moving as little as it can.
 // Fails if the graph has a cycle.

@@ -66,6 +66,29 @@ tn_status tn_node_visit_graphs(const tn_node *node, tn_status (*visit)(tn_graph 
   return NULL;
 }
 
+typedef struct graph_visitor {
+  tn_status (*visit)(tn_graph *, void *);
+  void *state;
+} graph_visitor;
+
+static tn_status visit_inside_out(tn_graph *graph, void *argument) {
+  const graph_visitor *visitor = argument;
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    if (!graph->nodes.items[i]->removed)
+      TN_TRY(tn_node_visit_graphs(graph->nodes.items[i], visit_inside_out, argument));
+  return visitor->visit(graph, visitor->state);
+}
+
+tn_status tn_graph_visit_all(tn_graph *graph, tn_status (*visit)(tn_graph *, void *), void *state) {
+  return visit_inside_out(graph, &(graph_visitor){visit, state});
+}
+
+bool tn_node_has_graphs(const tn_node *node) {
+  for (size_t i = 0; i < node->attributes.count; i++)
+    if (node->attributes.items[i]->graph || node->attributes.items[i]->graphs.count) return true;
+  return false;
+}
+
 tn_value *tn_graph_find(const tn_graph *graph, const char *name) {
   for (; graph; graph = graph->owner ? graph->owner->graph : NULL) {
     tn_value *value = tn_map_get_name(&graph->values, name);

@@ -247,6 +247,10 @@ static inline tn_value *tn_node_output(const tn_node *node, size_t index) {
 tn_status tn_node_visit_graphs(const tn_node *node, tn_status (*visit)(tn_graph *, void *),
                                void *state);
 
+// The same for every graph inside `graph`, at any depth, the inner ones first, and then `graph`.
+tn_status tn_graph_visit_all(tn_graph *graph, tn_status (*visit)(tn_graph *, void *), void *state);
+bool tn_node_has_graphs(const tn_node *node);
+
 // Looks in the graph, then in those around it.
 tn_value *tn_graph_find(const tn_graph *graph, const char *name);
 

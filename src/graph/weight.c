@@ -52,8 +52,7 @@ tn_status tn_weight_load(tn_model *model, tn_weight *weight, tn_tensor **tensor)
 
 tn_status tn_weight_detach(tn_model *model, tn_weight *weight, tn_tensor **tensor) {
   TN_TRY(tn_weight_borrow(model, weight, tensor));
-  bool shares_file = (*tensor)->storage && (*tensor)->type != TN_STRING;
-  return shares_file ? replace_with_copy(model, weight, tensor) : NULL;
+  return (*tensor)->is_borrowed ? replace_with_copy(model, weight, tensor) : NULL;
 }
 
 // Indices are either one flat position per value or one row of coordinates per value.
@@ -95,8 +94,8 @@ tn_status tn_sparse_weight_expand(tn_model *model, const tn_sparse_weight *spars
   TN_TRY(explain(count_elements(sparse->dims.items, sparse->dims.count, &count), sparse->values));
   TN_TRY(tn_tensor_create((tn_context *)model->arena.context, values->type, (int)sparse->dims.count,
                           sparse->dims.items, tensor));
-  if (values->type == TN_STRING) (*tensor)->storage = tn_buffer_retain(values->storage);
   tn_status status = scatter_values(values, indices, *tensor);
+  if (!status) status = tn_tensor_seal(model->arena.context, *tensor);
   if (status) tn_tensor_release(*tensor);
   return explain(status, sparse->values);
 }

@@ -141,22 +141,14 @@ static tn_status load_strings(const loader *load) {
   field_extent extent = measure_field(load->weight, TN_STRING_DATA);
   if (extent.pieces != load->count)
     return wrong_amount(load, extent.pieces, load->count, "strings");
-  tn_buffer *characters;
-  TN_TRY(tn_buffer_create(load->model->arena.context, extent.bytes, &characters));
-  tn_status status = create(load);
-  if (status) {
-    tn_buffer_release(characters);
-    return status;
-  }
-  (*load->tensor)->storage = characters;
+  TN_TRY(create(load));
   tn_bytes *string = (*load->tensor)->data;
-  char *next = characters->data;
   tn_bytes piece;
-  for (field_walk walk = {load->weight, TN_STRING_DATA}; next_payload(&walk, &piece);) {
-    *string++ = (tn_bytes){memcpy(next, piece.data, piece.size), piece.size};
-    next += piece.size;
-  }
-  return NULL;
+  for (field_walk walk = {load->weight, TN_STRING_DATA}; next_payload(&walk, &piece);)
+    *string++ = piece;
+  tn_status status = tn_tensor_seal(load->model->arena.context, *load->tensor);
+  if (status) tn_tensor_release(*load->tensor);
+  return status;
 }
 
 // Finds raw data, inside the file or outside. `*storage` stays NULL if the weight has none.

@@ -45,6 +45,9 @@ static tn_status define_node(const scope *outer, tn_graph *graph, size_t positio
   node->graph = graph;
   node->id = outer->model->node_count++;
   node->opset = tn_opset_version(outer->opsets, node->domain);
+  if (!node->opset) node->opset = tn_opset_version(&outer->model->opsets, node->domain);
+  // Files from before IR version 3 import nothing, and mean the first opset.
+  if (!outer->model->opsets.count && !node->opset) node->opset = 1;
   tn_node_label label = {node->name, tn_or_empty(node->op_type)};
   if (!label.name || !*label.name)
     TN_TRY(tn_arena_format(arena, &label.name, "%s_%zu", label.op_type, position));

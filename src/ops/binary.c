@@ -99,6 +99,47 @@ static bool equal_symbolic(tn_symbols *symbols, const tn_dim *in, tn_dim *out) {
          tn_dim_is_nonnegative(symbols, tn_dim_sub(symbols, -1, difference));
 }
 
+static tn_status decode_axis(const tn_decoder *decoder, void *params) {
+  tn_formula_params *formula = params;
+  // PRelu's slopes were one per channel.
+  formula->axis = tn_decode_int(decoder, "axis", 1);
+  formula->has_axis =
+      tn_node_is(decoder->node, "PRelu") ||
+      (tn_node_attribute(decoder->node, "axis") && tn_decode_int(decoder, "broadcast", 0));
+  return NULL;
+}
+
+// An old operator is today's, with sizes of 1 after input 1's own.
+static tn_status call_aligned(const tn_call *call, bool runs) {
+  const tn_formula_params *params = call->params;
+  tn_operand second = *call->inputs[1];
+  int rank = call->inputs[0]->rank;
+  if (params->has_axis && second.rank && second.rank < rank) {
+    int axis;
+    TN_TRY(tn_normalize_axis(params->axis, rank, &axis));
+    while (axis + second.rank < rank) second.dims[second.rank++] = 1;
+  }
+  tn_call aligned = *call;
+  aligned.inputs = (const tn_operand *[]){call->inputs[0], &second};
+  return runs ? tn_run_elementwise(&aligned) : tn_infer_elementwise(&aligned);
+}
+
+static tn_status infer_aligned(const tn_call *call) { return call_aligned(call, false); }
+static tn_status run_aligned(const tn_call *call) { return call_aligned(call, true); }
+
+static tn_status run_equal(const tn_call *call) {
+  if (call->inputs[0]->type != TN_STRING) return tn_run_elementwise(call);
+  const tn_operand *output = call->outputs[0];
+  for (size_t i = 0; i < tn_operand_count(output); i++) {
+    tn_bytes pair[2];
+    for (size_t side = 0; side < 2; side++)
+      pair[side] = ((const tn_bytes *)call->inputs[side]
+                        ->data)[tn_broadcast_index(call->inputs[side], output, i)];
+    ((bool *)output->data)[i] = tn_compare_strings(pair[0], pair[1]) == 0;
+  }
+  return NULL;
+}
+
 static tn_status decode_mod(const tn_decoder *decoder, void *params) {
   ((tn_formula_params *)params)->variant = tn_decode_int(decoder, "fmod", 0) != 0;
   return NULL;
@@ -125,14 +166,36 @@ static tn_status run_mean(const tn_call *call) {
 
 #define CLASSES(name) name##_real, name##_integer, name##_natural
 
+#define BEFORE_OPSET_7(name, ...)                                                      \
+  {                                                                                    \
+    TN_OPERATOR(name, 1), .last_opset = 6, TN_DECODER(decode_axis, tn_formula_params), \
+                          .infer = infer_aligned, .run = run_aligned,                  \
+                          .detail = &(const tn_elementwise) {                          \
+      __VA_ARGS__                                                                      \
+    }                                                                                  \
+  }
+
 static const tn_operator operators[] = {
+    BEFORE_OPSET_7("Add", add_real, add_integer),
+    BEFORE_OPSET_7("And", NULL, and_integer),
+    BEFORE_OPSET_7("Div", CLASSES(div)),
+    BEFORE_OPSET_7("Equal", CLASSES(equal)),
+    BEFORE_OPSET_7("Greater", CLASSES(greater)),
+    BEFORE_OPSET_7("Less", CLASSES(less)),
+    BEFORE_OPSET_7("Mul", mul_real, mul_integer),
+    BEFORE_OPSET_7("Or", NULL, or_integer),
+    BEFORE_OPSET_7("Pow", pow_real),
+    BEFORE_OPSET_7("PRelu", CLASSES(prelu)),
+    BEFORE_OPSET_7("Sub", sub_real, sub_integer),
+    BEFORE_OPSET_7("Xor", NULL, xor_integer),
     {TN_ELEMENTWISE("Add", 7, add_real, add_integer, .symbolic = add_symbolic)},
     {TN_ELEMENTWISE("And", 7, NULL, and_integer)},
     {TN_ELEMENTWISE("BitwiseAnd", 18, NULL, and_integer)},
     {TN_ELEMENTWISE("BitwiseOr", 18, NULL, or_integer)},
     {TN_ELEMENTWISE("BitwiseXor", 18, NULL, xor_integer)},
     {TN_ELEMENTWISE("Div", 7, CLASSES(div), div_symbolic)},
-    {TN_ELEMENTWISE("Equal", 7, CLASSES(equal), equal_symbolic)},
+    {TN_OPERATOR("Equal", 7), .infer = tn_infer_elementwise, .run = run_equal,
+     .detail = &(const tn_elementwise){CLASSES(equal), equal_symbolic}},
     {TN_ELEMENTWISE("Greater", 7, CLASSES(greater))},
     {TN_ELEMENTWISE("GreaterOrEqual", 12, CLASSES(greater_equal))},
     {TN_ELEMENTWISE("Less", 7, CLASSES(less))},

@@ -1,18 +1,5 @@
 #include "ops/elementwise.h"
 
-// The position in `input` of the element that broadcasts to number `index` of `output`.
-static size_t source_index(const tn_operand *input, const tn_operand *output, size_t index) {
-  size_t position = 0;
-  size_t stride = 1;
-  for (int back = 1; back <= input->rank; back++) {
-    size_t size = (size_t)input->dims[input->rank - back];
-    position += index % size * stride;
-    index /= (size_t)output->dims[output->rank - back];
-    stride *= size;
-  }
-  return position;
-}
-
 static tn_status infer_symbols(const tn_call *call, const tn_elementwise *rule) {
   tn_operand *output = call->outputs[0];
   if (!rule->symbolic || call->input_count + rule->folds > TN_MAX_FORMULA_INPUTS ||
@@ -36,7 +23,7 @@ static tn_status infer_symbols(const tn_call *call, const tn_elementwise *rule) 
   for (size_t index = 0; known && index < tn_operand_count(output); index++) {
     tn_dim in[TN_MAX_FORMULA_INPUTS] = {0};
     for (size_t i = 0; i < call->input_count; i++)
-      in[i] = lists[i].items[source_index(call->inputs[i], output, index)];
+      in[i] = lists[i].items[tn_broadcast_index(call->inputs[i], output, index)];
     known = rule->symbolic(call->symbols, in, &results[index]);
   }
   // Integers in tensors wrap around. That is no error, but the result is not known here.

@@ -10,6 +10,9 @@
 typedef struct tn_formula_params {
   float alpha, beta;
   int variant;
+  // Before opset 7, input 1 could line up with input 0 from `axis` on, in place of at the end.
+  bool has_axis;
+  int64_t axis;
 } tn_formula_params;
 
 enum { TN_LANES = 256, TN_MAX_FORMULA_INPUTS = 3 };

@@ -171,6 +171,17 @@ tn_status tn_allocate_output(const tn_call *call, size_t index) {
   return NULL;
 }
 
+tn_status tn_share_output(const tn_call *call, size_t index, tn_tensor *tensor) {
+  *call->outputs[index] = tn_operand_of(tensor);
+  return tn_arena_adopt_tensor(call->keeper, tn_tensor_retain(tensor));
+}
+
+tn_status tn_scratch_tensor(const tn_call *call, tn_dtype type, int rank, const int64_t *dims,
+                            tn_tensor **tensor) {
+  TN_TRY(tn_tensor_create((tn_context *)call->scratch->context, type, rank, dims, tensor));
+  return tn_arena_adopt_tensor(call->scratch, *tensor);
+}
+
 tn_status tn_widen_input(const tn_call *call, const tn_operand *input, tn_dtype type, void *wide) {
   void *elements = input ? input->data : NULL;
   if (input && input->type != type) {
@@ -216,4 +227,22 @@ bool tn_next_position(int rank, const int64_t *dims, int64_t *position) {
     position[i] = 0;
   }
   return false;
+}
+
+size_t tn_broadcast_index(const tn_operand *input, const tn_operand *output, size_t index) {
+  size_t position = 0;
+  size_t stride = 1;
+  for (int back = 1; back <= input->rank; back++) {
+    size_t size = (size_t)input->dims[input->rank - back];
+    position += index % size * stride;
+    index /= (size_t)output->dims[output->rank - back];
+    stride *= size;
+  }
+  return position;
+}
+
+int tn_compare_strings(tn_bytes a, tn_bytes b) {
+  size_t common = TN_MIN(a.size, b.size);
+  int order = common ? memcmp(a.data, b.data, common) : 0;
+  return order ? order : (a.size > b.size) - (a.size < b.size);
 }

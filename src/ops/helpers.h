@@ -81,6 +81,11 @@ tn_status tn_axes_mask(const tn_ints *axes, int rank, uint32_t *mask);
 
 // For a dynamic operator, once it has set the output's dims.
 tn_status tn_allocate_output(const tn_call *call, size_t index);
+// For a dynamic operator: an existing tensor as an output. It is retained.
+tn_status tn_share_output(const tn_call *call, size_t index, tn_tensor *tensor);
+// An uninitialized tensor that lasts as long as the scratch arena, or a container that holds it.
+tn_status tn_scratch_tensor(const tn_call *call, tn_dtype type, int rank, const int64_t *dims,
+                            tn_tensor **tensor);
 
 typedef union tn_wide {
   double real;
@@ -100,6 +105,11 @@ void tn_narrow_output(const tn_operand *output, tn_dtype type, const void *wide)
 tn_status tn_run_restrided(const tn_call *call);
 // Sets every element of the output to the one at `element`.
 void tn_fill_output(const tn_call *call, const tn_operand *output, const void *element);
+
+// The position in `input` of the element that broadcasts to number `index` of `output`.
+size_t tn_broadcast_index(const tn_operand *input, const tn_operand *output, size_t index);
+// Byte by byte, which for UTF-8 is by code point.
+int tn_compare_strings(tn_bytes a, tn_bytes b);
 
 // Steps `position` through `dims` in row-major order. Returns false when it wraps to zeros.
 bool tn_next_position(int rank, const int64_t *dims, int64_t *position);

@@ -1,7 +1,8 @@
 #include "ops/operation.h"
 
-#include "ops/helpers.h"
+#include "ops/facts.h"
 #include "ops/registry.h"
+#include "ops/signature.h"
 
 static tn_status blame(const tn_node *node, tn_status status) {
   if (!status || tn_status_code(status) == TN_CANCELLED) return status;
@@ -15,10 +16,23 @@ const tn_operator *tn_node_operator(const tn_node *node) {
                           node->opset);
 }
 
+static tn_status find_schema(tn_arena *arena, const tn_operator *op, int opset,
+                             const tn_schema **schema) {
+  *schema = op->signature ? NULL : tn_find_schema(op->domain, op->name, opset);
+  if (*schema) return NULL;
+  tn_schema *own;
+  TN_TRY(TN_NEW(arena, own, 1));
+  *own = (tn_schema){op->domain, op->name, op->first_opset};
+  *schema = own;
+  return tn_parse_signature(
+      arena, op->signature ? op->signature : "(input*: any) -> (output*: any) <...>", own);
+}
+
 static tn_status resolve(tn_arena *arena, const tn_node *node, tn_operation *operation) {
   const tn_operator *op = tn_node_operator(node);
-  const tn_schema *schema = op ? tn_find_schema(op->domain, op->name, node->opset) : NULL;
-  if (!schema) return tn_fail(TN_UNSUPPORTED, "the operator is unknown at opset %d", node->opset);
+  if (!op) return tn_fail(TN_UNSUPPORTED, "the operator is unknown at opset %d", node->opset);
+  const tn_schema *schema;
+  TN_TRY(find_schema(arena, op, node->opset, &schema));
   TN_TRY(tn_schema_check_node(schema, node));
   void *params = NULL;
   if (op->decode) {
@@ -33,36 +47,66 @@ tn_status tn_operation_resolve(tn_arena *arena, const tn_node *node, tn_operatio
   return blame(node, resolve(arena, node, operation));
 }
 
-static tn_status wrong_type(const char *side, const tn_parameter *parameter, tn_dtype type) {
+// A bit for the element type, or every bit where that is not known.
+static uint32_t element_bits(const tn_operand *operand) {
+  return operand && operand->type && operand->type < TN_DTYPE_COUNT ? 1U << operand->type : ~0U;
+}
+
+static bool allows(const tn_type_set *types, const tn_operand *value) {
+  const tn_operand *inner = value->inner;
+  if (types->maps &&
+      (value->type == TN_MAP || (value->type == TN_SEQUENCE && (!inner || inner->type == TN_MAP))))
+    return true;
+  switch (value->type) {
+    case TN_MAP: return false;
+    case TN_SEQUENCE: return types->sequences & element_bits(inner);
+    case TN_OPTIONAL:
+      if (inner && inner->type == TN_SEQUENCE)
+        return types->optional_sequences & element_bits(inner->inner);
+      return (types->optional_tensors | (inner ? 0 : types->optional_sequences)) &
+             element_bits(inner);
+    default: return types->tensors & element_bits(value);
+  }
+}
+
+static tn_status wrong_type(const tn_parameter *parameter, const tn_operand *input) {
+  const tn_type_set *types = parameter->types;
   tn_text allowed = {0};
   for (int other = 1; other < TN_DTYPE_COUNT; other++)
-    if (parameter->types->tensors >> other & 1)
+    if (types->tensors >> other & 1)
       tn_text_add(&allowed, "%s%s", allowed.length ? ", " : "", tn_dtype_name((tn_dtype)other));
-  return tn_fail(TN_BAD_MODEL, "its %s '%s' is %s; expected %s", side, parameter->name,
-                 tn_dtype_name(type), allowed.chars);
+  if (!allowed.length)
+    tn_text_add(&allowed, types->sequences ? "a sequence of tensors"
+                          : types->maps    ? "a map"
+                                           : "an optional");
+  return tn_fail(TN_BAD_MODEL, "its input '%s' is %s; expected %s", parameter->name,
+                 tn_type_text(input).chars, allowed.chars);
 }
 
 static tn_status infer_types(const tn_schema *schema, const tn_call *call) {
-  tn_dtype variables[TN_MAX_TYPE_VARIABLES] = {0};
+  const tn_operand *variables[TN_MAX_TYPE_VARIABLES] = {0};
   for (size_t i = 0; i < call->input_count; i++) {
-    tn_dtype type = call->inputs[i] ? call->inputs[i]->type : TN_UNDEFINED;
-    if (!type) continue;
+    const tn_operand *input = call->inputs[i];
+    if (!input || !input->type) continue;
     const tn_parameter *parameter = tn_schema_parameter(schema->inputs, schema->input_count, i);
-    if (!(parameter->types->tensors >> type & 1)) return wrong_type("input", parameter, type);
-    if (type == TN_STRING) return tn_fail(TN_UNSUPPORTED, "Tenon does not run it on strings");
+    if (!allows(parameter->types, input)) return wrong_type(parameter, input);
     if (!parameter->variable) continue;
-    tn_dtype *shared = &variables[parameter->variable];
-    if (*shared && *shared != type)
+    const tn_operand **shared = &variables[parameter->variable];
+    if (*shared && (*shared)->type != input->type)
       return tn_fail(TN_BAD_MODEL, "its input '%s' is %s; expected %s, like an earlier input",
-                     parameter->name, tn_dtype_name(type), tn_dtype_name(*shared));
-    *shared = type;
+                     parameter->name, tn_type_text(input).chars, tn_type_text(*shared).chars);
+    *shared = input;
   }
   for (size_t i = 0; i < call->output_count; i++) {
     const tn_parameter *parameter = tn_schema_parameter(schema->outputs, schema->output_count, i);
-    tn_dtype type = variables[parameter->variable];
-    uint32_t allowed = parameter->types->tensors;
-    if (!type && __builtin_popcount(allowed) == 1) type = (tn_dtype)__builtin_ctz(allowed);
-    *call->outputs[i] = (tn_operand){.type = type, .rank = -1};
+    const tn_operand *like = variables[parameter->variable];
+    const tn_type_set *types = parameter->types;
+    tn_operand *output = call->outputs[i];
+    *output = (tn_operand){.rank = -1};
+    if (like)
+      *output = (tn_operand){like->type, -1, .inner = like->inner, .key_type = like->key_type};
+    else if (__builtin_popcount(types->tensors) == 1 && !types->sequences)
+      output->type = (tn_dtype)__builtin_ctz(types->tensors);
   }
   return NULL;
 }
@@ -126,7 +170,45 @@ tn_status tn_operation_run(const tn_operation *operation, const tn_call *call) {
 
 tn_status tn_operation_evaluate(const tn_operation *operation, tn_call *call, tn_arena *keeper) {
   call->keeper = keeper;
-  for (size_t i = 0; !(call->op->flags & TN_OPERATOR_DYNAMIC) && i < call->output_count; i++)
+  for (size_t i = 0; !(call->op->flags & TN_OPERATOR_DYNAMIC) && i < call->output_count; i++) {
+    if (!tn_operand_is_concrete(call->outputs[i]))
+      return blame(operation->node,
+                   TN_INVALID("its inputs do not determine its outputs' types and shapes"));
     TN_TRY(blame(operation->node, tn_allocate_output(call, i)));
-  return tn_operation_run(operation, call);
+  }
+  TN_TRY(tn_operation_run(operation, call));
+  for (size_t i = 0; i < call->output_count; i++) {
+    if (!call->outputs[i]->tensor)
+      return blame(operation->node, TN_INVALID("it gave no output %zu", i));
+    TN_TRY(tn_tensor_seal(keeper->context, call->outputs[i]->tensor));
+  }
+  return NULL;
+}
+
+tn_status tn_operation_apply(const tn_operation *operation, const tn_call *surroundings,
+                             tn_tensor *const *inputs, tn_tensor **outputs) {
+  const tn_node *node = operation->node;
+  size_t input_count = node->inputs.count;
+  size_t count = input_count + node->outputs.count;
+  tn_operand *operands;
+  tn_operand **pointers;
+  TN_TRY(TN_NEW(surroundings->scratch, operands, count));
+  TN_TRY(TN_NEW(surroundings->scratch, pointers, count));
+  for (size_t i = 0; i < count; i++) {
+    if (i < input_count && inputs[i]) operands[i] = tn_operand_of(inputs[i]);
+    if (i >= input_count || inputs[i]) pointers[i] = &operands[i];
+  }
+  tn_symbols symbols = {surroundings->scratch};
+  tn_call call =
+      tn_operation_call(operation, (const tn_operand **)pointers, pointers + input_count);
+  call.symbols = &symbols;
+  call.scratch = surroundings->scratch;
+  call.team = surroundings->team;
+  call.host = surroundings->host;
+  tn_status status = tn_operation_infer(operation, &call);
+  if (!status) status = tn_operation_evaluate(operation, &call, call.scratch);
+  tn_status_free(tn_symbols_take_error(&symbols));
+  for (size_t i = 0; !status && i < node->outputs.count; i++)
+    outputs[i] = pointers[input_count + i]->tensor;
+  return status;
 }

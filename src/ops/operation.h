@@ -31,5 +31,9 @@ tn_status tn_operation_infer(const tn_operation *operation, const tn_call *call)
 tn_status tn_operation_run(const tn_operation *operation, const tn_call *call);
 // The outputs were inferred from these inputs. Each gets a new tensor, which `keeper` owns.
 tn_status tn_operation_evaluate(const tn_operation *operation, tn_call *call, tn_arena *keeper);
+// All of it at once, from a tensor for each of the node's inputs to one for each output.
+// `surroundings` gives the team, the host and the scratch arena, which owns the outputs.
+tn_status tn_operation_apply(const tn_operation *operation, const tn_call *surroundings,
+                             tn_tensor *const *inputs, tn_tensor **outputs);
 
 #endif

@@ -57,7 +57,7 @@ static tn_status check_values(const char *side, tn_value *const *values, size_t 
   return NULL;
 }
 
-static const char *kind_name(tn_attribute_kind kind) {
+const char *tn_attribute_kind_name(tn_attribute_kind kind) {
   static const char *const names[TN_ATTRIBUTE_KIND_COUNT] = {
       "undefined",      "float", "int",     "string",  "tensor", "graph",
       "floats",         "ints",  "strings", "tensors", "graphs", "sparse tensor",
@@ -69,21 +69,22 @@ static tn_status check_attribute(const tn_schema *schema, const tn_attribute *at
   const char *name = tn_or_empty(attribute->name);
   const tn_attribute_rule *rule = tn_schema_attribute(schema, name);
   // ONNX leaves names that start with two underscores to tools.
-  if (!rule && !strncmp(name, "__", 2)) return NULL;
+  if (!rule && (schema->takes_any_attribute || !strncmp(name, "__", 2))) return NULL;
   if (!rule)
     return tn_fail(TN_BAD_MODEL, "it has an attribute '%s', which version %d of %s does not take",
                    name, schema->since, schema->name);
-  if (attribute->reference)
+  if (attribute->reference && *attribute->reference)
     return tn_fail(TN_BAD_MODEL, "its attribute '%s' refers to '%s' outside a function", name,
                    attribute->reference);
   tn_attribute_kind kind = tn_attribute_kind_of(attribute);
   if (kind != rule->kind && kind != TN_ATTRIBUTE_UNDEFINED)
     return tn_fail(TN_BAD_MODEL, "its attribute '%s' is of type %s; expected %s", name,
-                   kind_name(kind), kind_name(rule->kind));
+                   tn_attribute_kind_name(kind), tn_attribute_kind_name(rule->kind));
   if ((rule->kind == TN_ATTRIBUTE_TENSOR && !attribute->tensor) ||
       (rule->kind == TN_ATTRIBUTE_SPARSE_TENSOR && !attribute->sparse_tensor) ||
       (rule->kind == TN_ATTRIBUTE_GRAPH && !attribute->graph))
-    return tn_fail(TN_BAD_MODEL, "its attribute '%s' holds no %s", name, kind_name(rule->kind));
+    return tn_fail(TN_BAD_MODEL, "its attribute '%s' holds no %s", name,
+                   tn_attribute_kind_name(rule->kind));
   return NULL;
 }
 

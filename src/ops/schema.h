@@ -41,6 +41,7 @@ typedef struct tn_schema {
   size_t attribute_count;
   size_t min_inputs, min_outputs;
   bool deprecated;
+  bool takes_any_attribute;
 } tn_schema;
 
 // The version in force at `opset`, or NULL if the operator does not exist there.
@@ -51,6 +52,8 @@ int tn_newest_opset(const char *domain);
 const tn_attribute_rule *tn_schema_attribute(const tn_schema *schema, const char *name);
 // The parameter that a node's input or output number `index` fills.
 const tn_parameter *tn_schema_parameter(const tn_parameter *list, size_t count, size_t index);
+
+const char *tn_attribute_kind_name(tn_attribute_kind kind);
 
 // Checks the node's numbers of inputs and outputs, and its attributes' names and kinds.
 tn_status tn_schema_check_node(const tn_schema *schema, const tn_node *node);

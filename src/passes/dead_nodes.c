@@ -7,9 +7,14 @@ static bool is_used(const tn_node *node) {
   return false;
 }
 
-tn_status tn_remove_dead_nodes(tn_graph *graph) {
+static tn_status remove_dead_nodes(tn_graph *graph, void *unused) {
+  (void)unused;
   // Backwards, so that one sweep follows a dead chain to its start.
   for (size_t i = graph->nodes.count; i--;)
     if (!is_used(graph->nodes.items[i])) tn_node_remove(graph->nodes.items[i]);
   return tn_graph_tidy(graph);
+}
+
+tn_status tn_remove_dead_nodes(tn_graph *graph) {
+  return tn_graph_visit_all(graph, remove_dead_nodes, NULL);
 }

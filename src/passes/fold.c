@@ -42,16 +42,36 @@ static bool outputs_are_known(const tn_inference *inference, const tn_node *node
   return true;
 }
 
+static tn_status fold_from(tn_inference *inference, tn_graph *graph, size_t first);
+
+static tn_status fold_subgraph(tn_graph *graph, void *inference) {
+  return tn_graph_failure(inference, graph) ? NULL : fold_from(inference, graph, 0);
+}
+
+static tn_status take_branch(tn_inference *inference, tn_node *node, bool condition) {
+  tn_graph *graph = node->graph;
+  size_t first = graph->nodes.count;
+  const tn_graph *branch =
+      tn_node_attribute(node, condition ? "then_branch" : "else_branch")->graph;
+  TN_TRY(tn_inline_body(&(tn_inlining){node, branch}));
+  return fold_from(inference, graph, first);
+}
+
 static tn_status fold_node(tn_inference *inference, tn_node *node) {
   bool lifted;
   TN_TRY(lift_constant(inference, node, &lifted));
   if (lifted) return NULL;
   TN_TRY(tn_infer_node(inference, node));
+  const uint8_t *condition =
+      tn_node_is(node, "If") ? tn_known_facts(inference, node->inputs.items[0])->data : NULL;
+  if (condition) return take_branch(inference, node, *condition);
+  if (tn_node_has_graphs(node)) return tn_node_visit_graphs(node, fold_subgraph, inference);
   if (only_passes_on(inference, node)) {
     tn_value_replace_uses(node->outputs.items[0], node->inputs.items[0]);
     tn_node_remove(node);
     return NULL;
   }
+  if (!tn_node_is_foldable(inference, node)) return NULL;
   if (!outputs_are_known(inference, node)) {
     if (!inputs_are_constant(node)) return NULL;
     tn_call call;
@@ -66,9 +86,21 @@ static tn_status fold_node(tn_inference *inference, tn_node *node) {
   return NULL;
 }
 
+// Nodes added meanwhile are folded by whoever adds them.
+static tn_status fold_from(tn_inference *inference, tn_graph *graph, size_t first) {
+  for (size_t end = graph->nodes.count; first < end; first++)
+    TN_TRY(fold_node(inference, graph->nodes.items[first]));
+  return NULL;
+}
+
+static tn_status tidy(tn_graph *graph, void *unused) {
+  (void)unused;
+  return tn_graph_tidy(graph);
+}
+
 tn_status tn_fold_constants(tn_graph *graph, tn_inference *inference) {
   TN_TRY(tn_infer_inputs(inference, graph));
-  for (size_t i = 0; i < graph->nodes.count; i++)
-    TN_TRY(fold_node(inference, graph->nodes.items[i]));
+  TN_TRY(fold_from(inference, graph, 0));
+  TN_TRY(tn_graph_visit_all(graph, tidy, NULL));
   return tn_remove_dead_nodes(graph);
 }

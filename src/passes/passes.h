@@ -4,11 +4,15 @@
 
 #include "analysis/inference.h"
 
-// Removes the nodes that no output depends on.
+// Replaces calls of functions with their bodies, in subgraphs too. The graph need not be tidy.
+tn_status tn_inline_functions(tn_graph *graph);
+
+// Removes the nodes that no output depends on, in subgraphs too.
 tn_status tn_remove_dead_nodes(tn_graph *graph);
 
 // Computes what does not depend on the inputs' elements, and drops nodes that only pass a value on.
-// It infers the whole graph as it goes, starting from a fresh `inference`.
+// An If with a constant condition becomes its branch. It infers the whole graph as it goes,
+// starting from a fresh `inference`.
 tn_status tn_fold_constants(tn_graph *graph, tn_inference *inference);
 
 // These replace decomposed float32 functions with the standard operator, at that operator's opset.

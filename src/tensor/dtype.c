@@ -40,7 +40,14 @@ static const dtype_facts dtypes[TN_DTYPE_COUNT] = {
     [TN_FLOAT6_E3M2] = {"float6_e3m2fn", "float6e3m2", 6, TN_CLASS_FLOAT},
 };
 
+static const dtype_facts containers[] = {
+    {"sequence", "seq", 8 * sizeof(tn_tensor *), TN_CLASS_OTHER},
+    {"optional", "optional", 8 * sizeof(tn_tensor *), TN_CLASS_OTHER},
+    {"map", "map", 8 * sizeof(tn_tensor *), TN_CLASS_OTHER},
+};
+
 static const dtype_facts *facts(tn_dtype type) {
+  if (tn_dtype_is_container(type)) return &containers[type - TN_SEQUENCE];
   return &dtypes[(unsigned)type < TN_DTYPE_COUNT ? type : TN_UNDEFINED];
 }
 

@@ -1,6 +1,7 @@
 #include "tensor/tensor.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "tensor/convert.h"
 
@@ -49,9 +50,11 @@ static tn_status create(const tn_context *context, tn_dtype type, int rank, cons
                       .rank = rank,
                       .count = count,
                       .data = (char *)memory + header,
+                      .is_borrowed = !with_data,
                       .references = 1,
                       .allocator = context->allocator};
   for (int i = 0; i < rank; i++) made->dims[i] = dims[i];
+  if (with_data && tn_dtype_is_indirect(type)) memset(made->data, 0, tn_tensor_bytes(made));
   *tensor = made;
   return NULL;
 }
@@ -82,7 +85,7 @@ tn_status tn_tensor_wrap(tn_context *context, tn_dtype type, int rank, const int
 tn_status tn_tensor_convert(tn_context *context, const tn_tensor *source, tn_dtype type,
                             tn_tensor **tensor) {
   *tensor = NULL;
-  bool same = source->type == type && type != TN_STRING;
+  bool same = source->type == type && !tn_dtype_is_indirect(type);
   if (!same && (tn_dtype_classify(source->type) == TN_CLASS_OTHER ||
                 tn_dtype_classify(type) == TN_CLASS_OTHER))
     return tn_fail(TN_UNSUPPORTED, "cannot convert %s to %s", tn_dtype_name(source->type),
@@ -99,6 +102,9 @@ tn_tensor *tn_tensor_retain(tn_tensor *tensor) {
 
 void tn_tensor_release(tn_tensor *tensor) {
   if (!tensor || atomic_fetch_sub(&tensor->references, 1) != 1) return;
+  for (size_t i = 0; tensor->is_sealed && tn_dtype_is_container(tensor->type) && i < tensor->count;
+       i++)
+    tn_tensor_release(tn_tensor_items(tensor)[i]);
   tn_buffer_release(tensor->storage);
   tensor->allocator.release(tensor->allocator.state, tensor);
 }

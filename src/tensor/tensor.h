@@ -14,6 +14,8 @@ struct tn_tensor {
   size_t count;
   void *data;          // Aligned for the type, except in what tn_weight_borrow returns.
   tn_buffer *storage;  // NULL if the data follows this struct or belongs to the user.
+  bool is_borrowed;    // The data is not the tensor's own: it is the user's, or a file's.
+  bool is_sealed;      // Its strings or items are its own; see tn_tensor_seal.
   atomic_size_t references;
   tn_allocator allocator;
 };
@@ -24,6 +26,14 @@ tn_status tn_count_elements(int rank, const int64_t *dims, size_t *count);
 // A tensor over `data`, which lies inside `storage`. It retains the storage.
 tn_status tn_tensor_share(const tn_context *context, tn_dtype type, int rank, const int64_t *dims,
                           tn_buffer *storage, const void *data, tn_tensor **tensor);
+
+// Strings and containers are filled with borrowed pointers. This then copies the characters or
+// retains the items. It does nothing to other tensors, or a second time.
+tn_status tn_tensor_seal(const tn_context *context, tn_tensor *tensor);
+// Replaces the caller's reference with one to a tensor that shares no memory with any other.
+tn_status tn_tensor_unshare(const tn_context *context, tn_tensor **tensor);
+
+static inline tn_tensor **tn_tensor_items(const tn_tensor *container) { return container->data; }
 
 // Hands the caller's reference to the arena, also when the call fails.
 tn_status tn_arena_adopt_tensor(tn_arena *arena, tn_tensor *tensor);
