@@ -8,6 +8,7 @@
 #include "tenon/run.h"
 #include "tenon/samples.h"
 #include "tenon/session.h"
+#include "tenon/shapes.h"
 #include "tenon/status.h"
 #include "tenon/tensor.h"
 

@@ -3,8 +3,10 @@
 
 #define MODEL_HANDLE "tenon.model"
 
+tn_model *model_of(PyObject *handle) { return PyCapsule_GetPointer(handle, MODEL_HANDLE); }
+
 static void free_model(PyObject *handle) {
-  tn_model_free(PyCapsule_GetPointer(handle, MODEL_HANDLE));
+  tn_model_free(model_of(handle));
   release_context(handle);
 }
 
@@ -37,7 +39,7 @@ static PyObject *save_model(PyObject *Py_UNUSED(module), PyObject *arguments) {
   PyObject *handle;
   const char *path;
   if (!PyArg_ParseTuple(arguments, "Oy", &handle, &path)) return NULL;
-  tn_model *model = PyCapsule_GetPointer(handle, MODEL_HANDLE);
+  tn_model *model = model_of(handle);
   if (!model) return NULL;
   library_call call = {0};
   call_release_gil(&call);
@@ -62,7 +64,7 @@ PyObject *summary_from_model(const tn_model *model) {
 }
 
 static PyObject *model_summary(PyObject *Py_UNUSED(module), PyObject *handle) {
-  const tn_model *model = PyCapsule_GetPointer(handle, MODEL_HANDLE);
+  const tn_model *model = model_of(handle);
   return model ? summary_from_model(model) : NULL;
 }
 

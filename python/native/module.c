@@ -71,6 +71,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   PyObject *module = PyModule_Create(&definition);
   if (module && (PyModule_AddFunctions(module, session_functions) < 0 ||
                  PyModule_AddFunctions(module, model_functions) < 0 ||
+                 PyModule_AddFunctions(module, shape_functions) < 0 ||
                  PyModule_AddFunctions(module, command_functions) < 0 ||
                  PyModule_AddStringConstant(module, "version", tn_version()) < 0))
     Py_CLEAR(module);

@@ -10,7 +10,7 @@
 
 // module.c
 
-extern PyMethodDef session_functions[], model_functions[], command_functions[];
+extern PyMethodDef session_functions[], model_functions[], shape_functions[], command_functions[];
 
 // Raises the exception for the status's code, if there is an error, and frees the status.
 bool succeeded(tn_status status);
@@ -38,6 +38,8 @@ const char **strings_from_tuple(PyObject *tuple, size_t *count);
 PyObject *tuple_from_items(const void *items, size_t count,
                            PyObject *(*make)(const void *items, size_t index));
 PyObject *tuple_from_dims(int rank, const int64_t *dims);
+// Numbers, names, and None for a size with neither.
+PyObject *tuple_from_port_dims(const tn_port_info *port);
 
 // arrays.c
 
@@ -78,6 +80,7 @@ typedef struct model_source {
 
 // A converter for "O&".
 int parse_model_source(PyObject *tuple, model_source *source);
+tn_model *model_of(PyObject *handle);
 PyObject *summary_from_model(const tn_model *model);
 
 #endif

@@ -35,15 +35,9 @@ static PyObject *open_session(PyObject *Py_UNUSED(module), PyObject *arguments) 
   return handle;
 }
 
-static PyObject *make_port_dim(const void *port, size_t index) {
-  const tn_port_info *info = port;
-  if (info->dims[index] >= 0) return PyLong_FromLongLong(info->dims[index]);
-  return text_from_string(info->dim_names ? info->dim_names[index] : NULL);
-}
-
 static PyObject *make_port(const tn_port_info *port) {
   return Py_BuildValue("O&sN", text_from_string, port->name, tn_dtype_onnx_name(port->type),
-                       tuple_from_items(port, port->rank < 0 ? 0 : port->rank, make_port_dim));
+                       tuple_from_port_dims(port));
 }
 
 static PyObject *make_input_port(const void *session, size_t index) {

@@ -63,3 +63,13 @@ static PyObject *make_dim(const void *dims, size_t index) {
 PyObject *tuple_from_dims(int rank, const int64_t *dims) {
   return tuple_from_items(dims, rank < 0 ? 0 : rank, make_dim);
 }
+
+static PyObject *make_port_dim(const void *port, size_t index) {
+  const tn_port_info *info = port;
+  if (info->dims[index] >= 0) return PyLong_FromLongLong(info->dims[index]);
+  return text_from_string(info->dim_names ? info->dim_names[index] : NULL);
+}
+
+PyObject *tuple_from_port_dims(const tn_port_info *port) {
+  return tuple_from_items(port, port->rank < 0 ? 0 : port->rank, make_port_dim);
+}

@@ -38,6 +38,7 @@ from tenon._options import (
 )
 from tenon._providers import get_all_providers, get_available_providers, get_device
 from tenon._session import InferenceSession, NodeArg
+from tenon._shapes import ValueShape, infer_shapes
 
 __all__ = [
     "ArgumentError",
@@ -66,6 +67,7 @@ __all__ = [
     "SessionOptions",
     "TensorShape",
     "UnsupportedError",
+    "ValueShape",
     "__version__",
     "bench",
     "disable_telemetry_events",
@@ -73,6 +75,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "get_isa",
+    "infer_shapes",
     "load",
     "run",
     "set_default_logger_severity",

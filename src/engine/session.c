@@ -42,10 +42,7 @@ static tn_status prepare(tn_session *session, const tn_session_options *options)
                    "%d threads were asked for; expected 1 to %d, or 0 for all cores",
                    options->threads, TN_MAX_THREADS);
   session->threads = options->threads ? options->threads : tn_usable_cores();
-  TN_TRY(tn_check_definitions(graph));
-  TN_TRY(tn_inline_functions(graph));
-  // Now also in what the functions brought.
-  if (session->model->functions.count) TN_TRY(tn_check_definitions(graph));
+  TN_TRY(tn_expand_graph(graph));
   if (options->output_count) TN_TRY(select_outputs(graph, options));
   if (!graph->outputs.count) return tn_fail(TN_BAD_MODEL, "the model has no outputs");
   TN_TRY(tn_check_operators(graph));

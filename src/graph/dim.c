@@ -190,6 +190,31 @@ static int64_t floor_divide(int64_t a, int64_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
+// The atom that a symbolic dim is, or NULL if it is more than one atom.
+static const atom *sole_atom(const tn_symbols *symbols, tn_dim dim) {
+  const stored_sum *stored = symbols->sums.items[dim - TN_FIRST_HANDLE];
+  const atom *first = symbols->atoms.items[stored->terms[0].factors[0] - 1];
+  return first->dim == dim ? first : NULL;
+}
+
+// floor((floor(x / m) + y) / n) is floor((x + m y) / (m n)), which keeps stacked strides short.
+static bool merge_quotients(tn_symbols *symbols, tn_dim *dividend, tn_dim *divisor) {
+  sum terms = expand(symbols, *dividend);
+  for (const term *next = terms.terms; next < terms.terms + terms.count; next++) {
+    if (next->coefficient != 1 || !next->factors[0] || next->factors[1]) continue;
+    const atom *inner = symbols->atoms.items[next->factors[0] - 1];
+    tn_dim m = inner->key[2];
+    if (inner->key[0] != QUOTIENT || m <= 0 || m > INT32_MAX || *divisor <= 0 ||
+        *divisor > INT32_MAX)
+      continue;
+    *dividend = tn_dim_add(symbols, inner->key[1],
+                           tn_dim_mul(symbols, m, tn_dim_sub(symbols, *dividend, inner->dim)));
+    *divisor *= m;
+    return true;
+  }
+  return false;
+}
+
 tn_dim tn_dim_div(tn_symbols *symbols, tn_dim a, tn_dim b) {
   if (b == 0) return fail(symbols, tn_fail(TN_BAD_MODEL, "a size is divided by zero"));
   if (b == -1) return tn_dim_sub(symbols, 0, a);
@@ -209,6 +234,8 @@ tn_dim tn_dim_div(tn_symbols *symbols, tn_dim a, tn_dim b) {
   tn_dim rest = tn_dim_sub(symbols, a, tn_dim_mul(symbols, quotient, b));
   if (rest == 0) return quotient;
   if (both_constant(rest, b)) return tn_dim_add(symbols, quotient, floor_divide(rest, b));
+  if (merge_quotients(symbols, &rest, &b))
+    return tn_dim_add(symbols, quotient, tn_dim_div(symbols, rest, b));
   bool nonnegative = tn_dim_is_nonnegative(symbols, rest) && tn_dim_is_nonnegative(symbols, b);
   return tn_dim_add(
       symbols, quotient,
@@ -253,29 +280,29 @@ tn_dim tn_dim_max(tn_symbols *symbols, tn_dim a, tn_dim b) {
   return is_at_least(symbols, b, a) ? b : intern_pair(symbols, MAXIMUM, a, b);
 }
 
-// The atom that a symbolic dim is, or NULL if it is more than one atom.
-static const atom *sole_atom(const tn_symbols *symbols, tn_dim dim) {
-  const stored_sum *stored = symbols->sums.items[dim - TN_FIRST_HANDLE];
-  const atom *first = symbols->atoms.items[stored->terms[0].factors[0] - 1];
-  return first->dim == dim ? first : NULL;
-}
-
 const char *tn_dim_given_name(const tn_symbols *symbols, tn_dim dim) {
   const atom *alone = tn_dim_is_constant(dim) ? NULL : sole_atom(symbols, dim);
   return alone ? alone->name : NULL;
 }
 
-// Whether `dim` is a broadcast of `part` with something, so that another one changes nothing.
-static bool has_broadcast(const tn_symbols *symbols, tn_dim dim, tn_dim part) {
+// Whether the dim is an atom of this kind with `part` as an operand.
+static bool is_made_from(const tn_symbols *symbols, tn_dim dim, atom_kind kind, tn_dim part) {
   const atom *alone = sole_atom(symbols, dim);
-  return alone && alone->key[0] == BROADCAST && (alone->key[1] == part || alone->key[2] == part);
+  return alone && alone->key[0] == kind && (alone->key[1] == part || alone->key[2] == part);
+}
+
+// Whether broadcasting `other` with `dim` is certain to give `dim`.
+static bool absorbs(const tn_symbols *symbols, tn_dim dim, tn_dim other) {
+  // Position embeddings are cut to min(length, limit). Handles sort first, so the limit is second.
+  return is_made_from(symbols, dim, BROADCAST, other) ||
+         (is_made_from(symbols, other, MINIMUM, dim) && sole_atom(symbols, other)->key[2] > 0);
 }
 
 tn_dim tn_dim_broadcast(tn_symbols *symbols, tn_dim a, tn_dim b) {
   if (a == b || b == 1) return a;
   if (a == 1 || tn_dim_is_constant(b)) return b;
-  if (tn_dim_is_constant(a) || has_broadcast(symbols, a, b)) return a;
-  return has_broadcast(symbols, b, a) ? b : intern_pair(symbols, BROADCAST, a, b);
+  if (tn_dim_is_constant(a) || absorbs(symbols, a, b)) return a;
+  return absorbs(symbols, b, a) ? b : intern_pair(symbols, BROADCAST, a, b);
 }
 
 tn_dim tn_dim_product(tn_symbols *symbols, const tn_dim *dims, int count) {
@@ -287,7 +314,7 @@ tn_dim tn_dim_product(tn_symbols *symbols, const tn_dim *dims, int count) {
 static void write_dim(const tn_symbols *symbols, tn_dim dim, int depth, tn_text *text);
 
 static void write_atom(const tn_symbols *symbols, const atom *shown, int depth, tn_text *text) {
-  static const char *const parts[][3] = {[QUOTIENT] = {"floor((", ")/(", "))"},
+  static const char *const parts[][3] = {[QUOTIENT] = {"floor(", "/", ")"},
                                          [MINIMUM] = {"min(", ",", ")"},
                                          [MAXIMUM] = {"max(", ",", ")"},
                                          [BROADCAST] = {"broadcast(", ",", ")"}};
@@ -301,7 +328,13 @@ static void write_atom(const tn_symbols *symbols, const atom *shown, int depth, 
   }
   for (int i = 0; i < 3; i++) {
     tn_text_add(text, "%s", parts[shown->key[0]][i]);
-    if (i < 2) write_dim(symbols, shown->key[i + 1], depth + 1, text);
+    if (i == 2) break;
+    tn_dim operand = shown->key[i + 1];
+    bool bracket =
+        shown->key[0] == QUOTIENT && !tn_dim_is_constant(operand) && !sole_atom(symbols, operand);
+    if (bracket) tn_text_add(text, "(");
+    write_dim(symbols, operand, depth + 1, text);
+    if (bracket) tn_text_add(text, ")");
   }
 }
 

@@ -1,3 +1,4 @@
+#include "analysis/runnable.h"
 #include "graph/edit.h"
 #include "passes/passes.h"
 
@@ -76,4 +77,11 @@ tn_status tn_inline_functions(tn_graph *graph) {
   tn_status status = inline_all(&self, graph);
   tn_arena_free(&self.scratch);
   return status;
+}
+
+tn_status tn_expand_graph(tn_graph *graph) {
+  TN_TRY(tn_check_definitions(graph));
+  size_t before = graph->model->node_count;
+  TN_TRY(tn_inline_functions(graph));
+  return graph->model->node_count == before ? NULL : tn_check_definitions(graph);
 }

@@ -7,6 +7,9 @@
 // Replaces calls of functions with their bodies, in subgraphs too. The graph need not be tidy.
 tn_status tn_inline_functions(tn_graph *graph);
 
+// Checks that every name is defined once, before and after inlining functions.
+tn_status tn_expand_graph(tn_graph *graph);
+
 // Removes the nodes that no output depends on, in subgraphs too.
 tn_status tn_remove_dead_nodes(tn_graph *graph);
 

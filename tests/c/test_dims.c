@@ -62,12 +62,17 @@ static int64_t floor_divide(int64_t a, int64_t b) { return (a - (a % b + b) % b)
 
 static int64_t read_factor(reader *r) {
   if (take(r, "-")) return -read_factor(r);
-  int function = take(r, "floor((") ? 'f' : take(r, "min(") ? '<' : take(r, "max(") ? '>' : 0;
+  if (take(r, "(")) {
+    int64_t inner = read_sum(r);
+    assert_true(take(r, ")"));
+    return inner;
+  }
+  int function = take(r, "floor(") ? 'f' : take(r, "min(") ? '<' : take(r, "max(") ? '>' : 0;
   if (function) {
     int64_t a = read_sum(r);
-    assert_true(take(r, function == 'f' ? ")/(" : ","));
+    assert_true(take(r, function == 'f' ? "/" : ","));
     int64_t b = read_sum(r);
-    assert_true(take(r, function == 'f' ? "))" : ")"));
+    assert_true(take(r, ")"));
     return function == 'f' ? floor_divide(a, b) : function == '<' ? TN_MIN(a, b) : TN_MAX(a, b);
   }
   if (*r->text >= 'a' && *r->text <= 'c') return r->sizes[*r->text++ - 'a'];
