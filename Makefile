@@ -21,7 +21,7 @@ SANITIZED_PYTHON = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.s
   ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:allocator_may_return_null=1 \
   UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 PYTHONMALLOC=malloc .venv/bin/python
 
-.PHONY: all demo test test-full lint format bench clean
+.PHONY: all demo test test-full differential lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -46,6 +46,12 @@ test-full:
 	$(call c_tests,$(BUILD)/arm64,-DTENON_ENGINE_ONLY=ON --toolchain $(CURDIR)/cmake/aarch64.cmake)
 	$(call c_tests,$(BUILD)/avx512,-DTENON_ENGINE_ONLY=ON -DTENON_EMULATE_AVX512=ON)
 	$(call c_tests,$(BUILD)/tsan,-DTENON_ENGINE_ONLY=ON -DTENON_SANITIZE=thread)
+
+differential: ARGS = --cases 100000
+differential:
+	tools/setup test
+	$(call compile,$(BUILD),$(PYTHON_OPTIONS))
+	PYTHONPATH=$(abspath $(BUILD))/python:tests/python .venv/bin/python -m differential $(ARGS)
 
 lint:
 	tools/setup lint

@@ -1,0 +1,1 @@
+"""A file of generators per operator family."""
