@@ -10,8 +10,29 @@ extern "C" {
 
 typedef struct tn_model tn_model;
 
+// Numbered as in ONNX's AttributeProto.
+typedef enum tn_attribute_kind {
+  TN_ATTRIBUTE_UNDEFINED = 0,
+  TN_ATTRIBUTE_FLOAT = 1,
+  TN_ATTRIBUTE_INT = 2,
+  TN_ATTRIBUTE_STRING = 3,
+  TN_ATTRIBUTE_TENSOR = 4,
+  TN_ATTRIBUTE_GRAPH = 5,
+  TN_ATTRIBUTE_FLOATS = 6,
+  TN_ATTRIBUTE_INTS = 7,
+  TN_ATTRIBUTE_STRINGS = 8,
+  TN_ATTRIBUTE_TENSORS = 9,
+  TN_ATTRIBUTE_GRAPHS = 10,
+  TN_ATTRIBUTE_SPARSE_TENSOR = 11,
+  TN_ATTRIBUTE_SPARSE_TENSORS = 12,
+  TN_ATTRIBUTE_TYPE = 13,
+  TN_ATTRIBUTE_TYPES = 14,
+  TN_ATTRIBUTE_KIND_COUNT
+} tn_attribute_kind;
+
 // Reads the structure and maps the weights without touching them. A model that breaks ONNX's
 // rules still loads, as long as its bytes parse.
+// A name that ends in .onnxtxt means ONNX's text syntax, here and when saving.
 TN_API tn_status tn_model_load(tn_context *context, const char *path, tn_model **model);
 // Copies `data`. Such a model has no folder, so it cannot reach external data.
 TN_API tn_status tn_model_load_bytes(tn_context *context, const void *data, size_t size,

@@ -9,8 +9,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-
-typedef int64_t tn_dim;
+#include "tenon/operator.h"
 
 #define TN_FIRST_HANDLE (INT64_MIN + (INT64_C(1) << 32))
 #define TN_HANDLE_COUNT (UINT64_C(1) << 32)

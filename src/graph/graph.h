@@ -82,26 +82,6 @@ typedef struct tn_sparse_weight {
   tn_extras extras;
 } tn_sparse_weight;
 
-// Numbered as in ONNX's AttributeProto.
-typedef enum tn_attribute_kind {
-  TN_ATTRIBUTE_UNDEFINED = 0,
-  TN_ATTRIBUTE_FLOAT = 1,
-  TN_ATTRIBUTE_INT = 2,
-  TN_ATTRIBUTE_STRING = 3,
-  TN_ATTRIBUTE_TENSOR = 4,
-  TN_ATTRIBUTE_GRAPH = 5,
-  TN_ATTRIBUTE_FLOATS = 6,
-  TN_ATTRIBUTE_INTS = 7,
-  TN_ATTRIBUTE_STRINGS = 8,
-  TN_ATTRIBUTE_TENSORS = 9,
-  TN_ATTRIBUTE_GRAPHS = 10,
-  TN_ATTRIBUTE_SPARSE_TENSOR = 11,
-  TN_ATTRIBUTE_SPARSE_TENSORS = 12,
-  TN_ATTRIBUTE_TYPE = 13,
-  TN_ATTRIBUTE_TYPES = 14,
-  TN_ATTRIBUTE_KIND_COUNT
-} tn_attribute_kind;
-
 typedef struct tn_attribute {
   const char *name;
   const char *reference;  // Inside a function: the caller's attribute that this one stands for.

@@ -1,16 +1,8 @@
-// Reading attributes, for decoders. Each falls back on the schema's default, then on `fallback`.
+// Reading attributes, for decoders. tenon/operator.h has the functions for single values.
 #ifndef TN_OPS_DECODE_H
 #define TN_OPS_DECODE_H
 
 #include "ops/operator.h"
-
-int64_t tn_decode_int(const tn_decoder *decoder, const char *name, int64_t fallback);
-float tn_decode_float(const tn_decoder *decoder, const char *name, float fallback);
-// The position of a string attribute among `choices`, which end with NULL; 0 if there is none.
-tn_status tn_decode_choice(const tn_decoder *decoder, const char *name, const char *const *choices,
-                           int *choice);
-// A tensor attribute, or NULL. It lives as long as the params and does not depend on any file.
-tn_status tn_decode_tensor(const tn_decoder *decoder, const char *name, tn_tensor **tensor);
 
 // A list of integers that is an attribute in some versions and an input in others.
 typedef struct tn_int_source {

@@ -1,10 +1,11 @@
-// An operator is one descriptor: a decoder, a shape rule and a run function.
+// The inside of what a descriptor's functions are given. tenon/operator.h has the descriptor.
 #ifndef TN_OPS_OPERATOR_H
 #define TN_OPS_OPERATOR_H
 
 #include "base/pool.h"
 #include "graph/dim.h"
 #include "ops/schema.h"
+#include "tenon/operator.h"
 #include "tensor/view.h"
 
 // Integer tensors up to this size carry their elements through shape inference.
@@ -39,7 +40,7 @@ typedef struct tn_host {
 } tn_host;
 
 // One application of an operator, for its shape rule or its run function.
-typedef struct tn_call {
+struct tn_call {
   const struct tn_operator *op;
   const void *params;
   const tn_operand *const *inputs;  // NULL where an optional one is left out.
@@ -51,73 +52,19 @@ typedef struct tn_call {
   tn_arena *keeper;   // Owns the tensors that tn_allocate_output makes.
   tn_team team;
   tn_host *host;  // For operators with graph attributes, which are dynamic.
-} tn_call;
+};
 
-typedef struct tn_decoder {
+struct tn_decoder {
   const struct tn_operator *op;
   const tn_node *node;  // Already checked against the schema.
   const tn_schema *schema;
   tn_arena *arena;  // Lasts as long as the params.
-} tn_decoder;
-
-enum {
-  // The outputs' shapes depend on the data: `run` sets them and calls tn_allocate_output.
-  TN_OPERATOR_DYNAMIC = 1 << 0,
-  // It reads its inputs' shapes and never their elements.
-  TN_OPERATOR_READS_SHAPE_ONLY = 1 << 1,
-  // Its shape rule copes with inputs of unknown rank. Other rules are not called for those.
-  TN_OPERATOR_ANY_RANK = 1 << 2,
-  // Its results differ from run to run, so it is never folded.
-  TN_OPERATOR_RANDOM = 1 << 3,
 };
-
-#define TN_INPUT(index) (1U << (index))
-#define TN_ALL_INPUTS (~0U)
 
 // A mask's top bit stands for all later inputs too.
 static inline bool tn_mask_has(uint32_t mask, size_t input) {
   return mask >> TN_MIN(input, 31) & 1;
 }
-
-typedef struct tn_operator {
-  size_t size;  // sizeof(tn_operator), which lets the struct grow.
-  const char *domain, *name;
-  int first_opset, last_opset;  // A last opset of 0 is the newest.
-  unsigned flags;
-  // For an operator that ONNX does not specify; ops/signature.h has the syntax. NULL takes ONNX's
-  // schema or, if there is none, any inputs, outputs and attributes.
-  const char *signature;
-
-  // Turns the attributes, at any opset, into a zeroed struct of `params_size` bytes. Nothing else
-  // knows about versions. Optional.
-  tn_status (*decode)(const tn_decoder *decoder, void *params);
-  size_t params_size;
-
-  // Sets each output's rank and dims, for symbolic and constant shapes alike, and rejects inputs
-  // that `run` could not take. Types that the schema implies are already checked and set.
-  tn_status (*infer)(const tn_call *call);
-  // The inputs whose elements decide the outputs' shapes.
-  uint32_t shape_inputs;
-
-  // Fills the outputs. It is not called if they are all empty, unless the operator is dynamic.
-  // Strings and containers may be filled with pointers into the inputs, the params or the scratch
-  // arena: the driver then copies the characters and retains the items.
-  tn_status (*run)(const tn_call *call);
-
-  // Optional. For an output that is input 0 seen another way: changes `view`, a view of input 0,
-  // into a view of that output. Returns false through `possible` if this layout needs a copy first.
-  tn_status (*restride)(const tn_call *call, size_t output, tn_view *view, bool *possible);
-  // Optional. The inputs whose elements `run` only moves, so that it can move symbols too.
-  uint32_t moved_inputs;
-
-  const void *detail;  // For functions that serve several operators.
-} tn_operator;
-
-// The head of a descriptor.
-#define TN_OPERATOR(op_name, since) TN_OPERATOR_IN("", op_name, since)
-#define TN_OPERATOR_IN(op_domain, op_name, since) \
-  .size = sizeof(tn_operator), .domain = (op_domain), .name = (op_name), .first_opset = (since)
-#define TN_DECODER(function, type) .decode = (function), .params_size = sizeof(type)
 
 // Each file of descriptors defines one family, which registry.c lists.
 typedef struct tn_family {
