@@ -2,7 +2,8 @@
 // and all others by tenon/_arrays.py.
 #include "native.h"
 
-static PyObject *arrays_module, *ndarray_type, *memory_type;
+PyObject *arrays_module;
+static PyObject *ndarray_type, *memory_type;
 static PyObject *numpy_dtypes[TN_DTYPE_COUNT];  // Each is looked up when it is first met.
 
 // The base of an output array: it holds a tensor and lends its bytes.
@@ -67,6 +68,26 @@ static bool tensor_from_view(tn_context *context, tn_dtype type, Py_buffer *view
   return succeeded(status);
 }
 
+// `array` is an array of bytes objects. The tensor gets copies.
+static bool tensor_from_strings(tn_context *context, PyObject *array, tn_tensor **tensor) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS) < 0) return false;
+  int64_t dims[PyBUF_MAX_NDIM];
+  for (int i = 0; i < view.ndim; i++) dims[i] = view.shape[i];
+  size_t count = view.len / sizeof(PyObject *);
+  tn_bytes *strings = PyMem_Calloc(count, sizeof *strings);
+  for (size_t i = 0; strings && i < count; i++) {
+    PyObject *bytes = ((PyObject **)view.buf)[i];
+    strings[i] = (tn_bytes){PyBytes_AsString(bytes), PyBytes_Size(bytes)};
+  }
+  if (!strings) PyErr_NoMemory();
+  bool made =
+      strings && succeeded(tn_tensor_create_strings(context, view.ndim, dims, strings, tensor));
+  PyMem_Free(strings);
+  PyBuffer_Release(&view);
+  return made;
+}
+
 bool tensor_from_value(tn_context *context, PyObject *value, tn_dtype wanted, tn_tensor **tensor,
                        PyObject **keeper) {
   Py_buffer view;
@@ -91,13 +112,22 @@ bool tensor_from_value(tn_context *context, PyObject *value, tn_dtype wanted, tn
   if (type == TN_UNDEFINED)
     return succeeded(
         tn_fail(TN_BAD_INPUT, "an array holds %s, which Tenon does not run", type_name));
+  if (type == TN_STRING) return tensor_from_strings(context, array, tensor);
   // No format is asked for, because the types of ml_dtypes have none.
   return PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS) == 0 &&
          tensor_from_view(context, type, &view, tensor);
 }
 
+static PyObject *make_string(const void *strings, size_t index) {
+  return text_from_bytes(((const tn_bytes *)strings)[index]);
+}
+
 static PyObject *array_with_shape(tn_tensor *tensor, PyObject *shape) {
   tn_dtype type = tn_tensor_type(tensor);
+  if (type == TN_STRING)
+    return PyObject_CallMethod(
+        arrays_module, "strings", "NO",
+        tuple_from_items(tn_tensor_data(tensor), tn_tensor_count(tensor), make_string), shape);
   if (!numpy_dtypes[type])
     numpy_dtypes[type] = PyObject_CallMethod(arrays_module, "dtype", "s", tn_dtype_name(type));
   if (!numpy_dtypes[type]) return NULL;

@@ -15,7 +15,7 @@ static PyObject *make_class_row(const void *output, size_t row) {
 
 static PyObject *make_output(const void *outputs, size_t index) {
   const tn_output_result *output = (const tn_output_result *)outputs + index;
-  PyObject *array = array_from_tensor(output->tensor);
+  PyObject *array = value_from_tensor(output->tensor);
   if (!array) return NULL;
   return Py_BuildValue(
       "O&NdddnO&N", text_from_string, output->name, array, output->minimum, output->maximum,

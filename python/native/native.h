@@ -43,13 +43,24 @@ PyObject *tuple_from_port_dims(const tn_port_info *port);
 
 // arrays.c
 
+extern PyObject *arrays_module;  // tenon._arrays
+
 bool arrays_initialize(void);
 // The tensor borrows from `*keeper`, a new reference. A value that has no element type of its own,
 // such as a list, takes `wanted`. The caller releases both results, even after a failure.
 bool tensor_from_value(tn_context *context, PyObject *value, tn_dtype wanted, tn_tensor **tensor,
                        PyObject **keeper);
-// A writable array over the tensor's memory, which it retains.
+// A writable array over the tensor's memory, which it retains. Strings are copied.
 PyObject *array_from_tensor(tn_tensor *tensor);
+
+// containers.c
+
+// Like the two above, for containers too.
+bool tensor_for_port(tn_context *context, PyObject *value, const tn_port_info *port,
+                     tn_tensor **tensor, PyObject **keeper);
+PyObject *value_from_tensor(tn_tensor *tensor);
+// As onnxruntime spells it: "seq(map(int64,tensor(float)))".
+PyObject *type_from_port(const tn_port_info *port);
 
 // call.c
 

@@ -36,8 +36,9 @@ static PyObject *open_session(PyObject *Py_UNUSED(module), PyObject *arguments) 
 }
 
 static PyObject *make_port(const tn_port_info *port) {
-  return Py_BuildValue("O&sN", text_from_string, port->name, tn_dtype_onnx_name(port->type),
-                       tuple_from_port_dims(port));
+  const tn_port_info *shaped = port->type == TN_OPTIONAL && port->inner ? port->inner : port;
+  return Py_BuildValue("O&O&N", text_from_string, port->name, type_from_port, port,
+                       tuple_from_port_dims(shaped));
 }
 
 static PyObject *make_input_port(const void *session, size_t index) {
@@ -111,10 +112,15 @@ static bool take_inputs(const session_run *run, PyObject *feed) {
     // A conversion runs Python code, during which the dict may change and give a key again.
     if (run->keepers[index]) continue;
     Py_INCREF(value);
-    bool taken = tensor_from_value(run->context, value, tn_session_input(run->session, index)->type,
-                                   &run->inputs[index], &run->keepers[index]);
+    bool taken = tensor_for_port(run->context, value, tn_session_input(run->session, index),
+                                 &run->inputs[index], &run->keepers[index]);
     Py_DECREF(value);
     if (!taken) return false;
+  }
+  for (size_t i = 0; i < run->input_count; i++) {
+    if (run->inputs[i] || tn_session_input(run->session, i)->type != TN_OPTIONAL) continue;
+    if (!succeeded(tn_tensor_create_container(run->context, TN_OPTIONAL, NULL, 0, &run->inputs[i])))
+      return false;
   }
   return true;
 }
@@ -133,8 +139,8 @@ static bool execute(const session_run *run, PyObject *terminate) {
 static PyObject *list_results(const session_run *run) {
   PyObject *list = PyList_New((Py_ssize_t)run->result_count);
   for (size_t i = 0; list && i < run->result_count; i++) {
-    PyObject *array = array_from_tensor(run->outputs[run->results[i]]);
-    if (!array || PyList_SetItem(list, (Py_ssize_t)i, array) < 0) Py_CLEAR(list);
+    PyObject *value = value_from_tensor(run->outputs[run->results[i]]);
+    if (!value || PyList_SetItem(list, (Py_ssize_t)i, value) < 0) Py_CLEAR(list);
   }
   return list;
 }

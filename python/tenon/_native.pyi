@@ -1,8 +1,6 @@
 from collections.abc import Callable
 from typing import Any, NewType, TypeAlias
 
-from numpy.typing import NDArray
-
 # Opaque handles. These names exist for the type checker only.
 Context = NewType("Context", object)
 Model = NewType("Model", object)
@@ -12,7 +10,7 @@ Session = NewType("Session", object)
 Source: TypeAlias = tuple[Context, bytes, bool]
 # The fields of ModelMetadata, in order.
 Summary: TypeAlias = tuple[tuple[tuple[str, str], ...], int, int, str, str, str, str, str, str]
-# Name, ONNX's name of the element type, and shape.
+# Name, ONNX's name of the type, and shape.
 Port: TypeAlias = tuple[str, str, tuple[int | str | None, ...]]
 
 version: str
@@ -37,7 +35,7 @@ def run_session(
     feed: dict[str, Any],
     terminate: bytearray | None,
     /,
-) -> list[NDArray[Any]]:
+) -> list[Any]:
     """No names means all outputs. Setting the byte in `terminate` stops the run."""
 
 def run(

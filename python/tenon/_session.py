@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from numpy.typing import NDArray
-
 from tenon import _arguments, _native
 from tenon._errors import UnsupportedError
 from tenon._model import ModelMetadata, metadata_from
@@ -25,7 +23,7 @@ class NodeArg:
 
 
 def _node_args(ports: Iterable[_native.Port]) -> list[NodeArg]:
-    return [NodeArg(name, f"tensor({element})", list(shape)) for name, element, shape in ports]
+    return [NodeArg(name, type_name, list(shape)) for name, type_name, shape in ports]
 
 
 class InferenceSession:
@@ -70,11 +68,13 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
-    ) -> list[NDArray[Any]]:
+    ) -> list[Any]:
         """Returns the named outputs, or all of them for None.
 
         An array must have its input's element type; a list is converted to it. Contiguous arrays
         are not copied, so they must not change during the call.
+
+        A sequence is a list, a map is a dict, and an empty optional is None or left out.
         """
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")

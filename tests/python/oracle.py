@@ -40,3 +40,16 @@ def assert_matches(model, *samples):
     for feeds in samples:
         assert_close(ours.run(None, feeds), theirs.run(None, feeds))
     return ours
+
+
+def assert_same(found, wanted):
+    """Like assert_close, through lists, dicts and None."""
+    assert type(found) is type(wanted)
+    if isinstance(wanted, dict):
+        assert list(found) == list(wanted)
+        assert_close([np.array(list(found.values()))], [np.array(list(wanted.values()))])
+    elif isinstance(wanted, list):
+        for item, counterpart in zip(found, wanted, strict=True):
+            assert_same(item, counterpart)
+    elif wanted is not None:
+        assert_close([found], [wanted])
