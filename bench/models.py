@@ -68,17 +68,17 @@ _MODELS = (
     _imagenet_classifier(
         "resnet18",
         "timm/resnet18.a1_in1k, trained weights",
-        sources.torch_export("timm", "timm/resnet18.a1_in1k"),
+        sources.torch_export("export_torch", "timm", "timm/resnet18.a1_in1k"),
     ),
     _imagenet_classifier(
         "resnet50",
         "timm/resnet50.a1_in1k, trained weights",
-        sources.torch_export("timm", "timm/resnet50.a1_in1k"),
+        sources.torch_export("export_torch", "timm", "timm/resnet50.a1_in1k"),
     ),
     _imagenet_classifier(
         "mobilenet_v2",
         "torchvision's graph, untrained: seeded weights with calibrated batch-norm statistics",
-        sources.torch_export("torchvision", "mobilenet_v2"),
+        sources.torch_export("export_torch", "torchvision", "mobilenet_v2"),
     ),
     Model(
         "minilm",

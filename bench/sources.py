@@ -12,14 +12,15 @@ from bench import cache, torch_environment
 Source = Callable[[Path], None]
 
 
-def torch_export(library: str, name: str) -> Source:
-    """A classifier from one of the libraries that export_torch.py knows."""
+def torch_export(script: str, *arguments: str) -> Source:
+    """What one of the export scripts here makes of its arguments."""
+    name = " ".join(arguments)
 
     def write(destination: Path) -> None:
         python = torch_environment.interpreter()
         print(f"exporting {name} with PyTorch", file=sys.stderr)
         result = subprocess.run(
-            [python, "-m", "bench.export_torch", library, name, destination],
+            [python, "-m", f"bench.{script}", *arguments, destination],
             cwd=cache.PROJECT_ROOT,
             capture_output=True,
             text=True,

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from bench import cache
 
-PACKAGES = ("python=3.11", "pytorch-cpu", "torchvision=*=cpu*", "timm", "onnx")
+PACKAGES = ("python=3.11", "pytorch-cpu", "torchvision=*=cpu*", "timm", "onnx", "pip")
+# PyTorch's newer exporter needs later releases of these than conda-forge has.
+PIP_PACKAGES = ("transformers==5.27.1", "onnxscript==0.7.2", "onnx-ir==1.2.0")
 
 
 def interpreter() -> Path:
@@ -35,13 +37,15 @@ def _install(prefix: Path) -> None:
     if micromamba is None:
         raise cache.UnavailableError(
             "exporting needs PyTorch: install micromamba, or set TENON_TORCH_PYTHON to a Python "
-            "that has torch, torchvision, timm and onnx"
+            "that has torch, torchvision, timm, transformers, onnx and onnxscript"
         )
     print(f"installing PyTorch in {prefix}", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
     command = [micromamba, "create", "-y", "-q", "-p", str(prefix), "-c", "conda-forge", *PACKAGES]
-    if subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0:
-        raise cache.UnavailableError(f"micromamba could not install PyTorch in {prefix}")
+    pip = [str(prefix / "bin" / "python"), "-m", "pip", "install", "-q", *PIP_PACKAGES]
+    for step in (command, pip):
+        if subprocess.run(step, stdout=sys.stderr, check=False).returncode != 0:
+            raise cache.UnavailableError(f"{step[0]} could not install PyTorch in {prefix}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,10 @@ find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  add_compile_definitions(TN_UNDER_QEMU)
+endif()
+
 function(tenon_use_cmocka target)
   target_include_directories(${target} SYSTEM PRIVATE ${CMOCKA_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE tenon_objects ${CMOCKA_LIBRARY})

@@ -85,6 +85,10 @@ static void idle_workers_sleep_and_wake(void **state) {
 
 static void the_pool_restarts_after_fork(void **state) {
   (void)state;
+#ifdef TN_UNDER_QEMU
+  // qemu-user 7.2 aborts when the child of a threaded process starts a thread.
+  skip();
+#endif
   meet_on_three_threads();
   pid_t child = fork();
   if (!child) {

@@ -23,15 +23,15 @@ def parse(text, opset=19):
     return onnx.parser.parse_model(header + text).SerializeToString()
 
 
-def assert_close(actual, expected, floor=0.0):
-    """Within 1e-4 of each output's largest magnitude, or of `floor` if that is larger."""
+def assert_close(actual, expected, floor=0.0, bound=1e-4):
+    """Within `bound` of each output's largest magnitude, or of `floor` if that is larger."""
     for found, wanted in zip(actual, expected, strict=True):
         assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
         if wanted.dtype.kind != "f":
             np.testing.assert_array_equal(found, wanted)
             continue
         magnitude = np.abs(wanted[np.isfinite(wanted)]).max(initial=floor)
-        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-4 * magnitude)
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=bound * float(magnitude))
 
 
 def assert_matches(model, *samples):

@@ -1,15 +1,17 @@
-"""The benchmark's models against ONNX Runtime."""
+"""The catalogues' models against ONNX Runtime."""
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import tenon
-from bench import accuracy, models
+from bench import accuracy, large_models, models
 from command_line import reports
 from oracle import reference_session
 
-DOWNLOADED = {"resnet18", "resnet50", "mobilenet_v2", "minilm"}
+CATALOGUE = {**models.CATALOGUE, **large_models.CATALOGUE}
+MARKS = {name: [pytest.mark.full] for name in ("resnet18", "resnet50", "mobilenet_v2", "minilm")}
+MARKS |= {name: [pytest.mark.full, pytest.mark.heavy] for name in large_models.CATALOGUE}
 
 
 def path_of(model):
@@ -20,14 +22,10 @@ def path_of(model):
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[pytest.mark.full] * (name in DOWNLOADED))
-        for name in models.CATALOGUE
-    ],
+    "name", [pytest.param(name, marks=MARKS.get(name, [])) for name in CATALOGUE]
 )
 def test_every_case_matches_in_one_session(name):
-    model = models.CATALOGUE[name]
+    model = CATALOGUE[name]
     path = path_of(model)
     ours, theirs = tenon.InferenceSession(path), reference_session(path, optimize=True)
     for case in model.cases:
