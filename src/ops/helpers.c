@@ -78,6 +78,17 @@ tn_status tn_require_scalar(const tn_call *call, size_t index) {
   return NULL;
 }
 
+tn_status tn_require_shape(const tn_call *call, size_t index, const tn_operand *expected) {
+  const tn_operand *input = tn_input(call, index);
+  if (!input || input->rank < 0) return NULL;
+  bool fits = input->rank == expected->rank;
+  for (int i = 0; fits && i < input->rank; i++)
+    fits = !tn_dims_differ(input->dims[i], expected->dims[i]);
+  if (fits) return NULL;
+  return TN_INVALID("its input %zu has the shape %s; expected %s", index, TN_SHAPE(call, input),
+                    TN_SHAPE(call, expected));
+}
+
 tn_status tn_broadcast_into(const tn_call *call, tn_operand *shape, const tn_operand *other) {
   tn_operand result = {.rank = TN_MAX(shape->rank, other->rank)};
   for (int back = 1; back <= result.rank; back++) {

@@ -45,6 +45,8 @@ tn_status tn_check_operand_size(const tn_operand *operand);
 tn_status tn_require_rank(const tn_call *call, size_t index, int low, int high);
 // Fails if the input is given and certain not to have exactly one element.
 tn_status tn_require_scalar(const tn_call *call, size_t index);
+// Fails if the input is given and certain not to have the shape of `expected`.
+tn_status tn_require_shape(const tn_call *call, size_t index, const tn_operand *expected);
 // Broadcasts `shape` with `other`, in place.
 tn_status tn_broadcast_into(const tn_call *call, tn_operand *shape, const tn_operand *other);
 // Fails if input `index` is given and cannot be repeated to `shape`.

@@ -2,17 +2,9 @@
 #include <math.h>
 
 #include "ops/elementwise.h"
+#include "ops/functions.h"
 
 #define REAL(name, expression) TN_FORMULA(name, real, real, expression)
-
-// Written with comparisons because fmin and fmax drop NaNs.
-static double clamp(double x, double low, double high) {
-  x = x < low ? low : x;
-  return x > high ? high : x;
-}
-
-static double logistic(double x) { return 1 / (1 + exp(-x)); }
-static double soft_plus(double x) { return x > 0 ? x + log1p(exp(-x)) : log1p(exp(x)); }
 
 static double gelu(double x, int variant) {
   if (variant == TN_GELU_EXACT) return 0.5 * x * erfc(-x * M_SQRT1_2);
@@ -28,7 +20,7 @@ REAL(atan_real, atan(x))
 REAL(atanh_real, atanh(x))
 REAL(ceil_real, ceil(x))
 REAL(celu_real, x > 0 ? x : p->alpha * expm1(x / p->alpha))
-REAL(clip_real, clamp(x, y, z))
+REAL(clip_real, tn_clamp_real(x, y, z))
 REAL(cos_real, cos(x))
 REAL(cosh_real, cosh(x))
 REAL(elu_real, x < 0 ? p->alpha * expm1(x) : x)
@@ -37,26 +29,26 @@ REAL(exp_real, exp(x))
 REAL(expm1_real, expm1(x))
 REAL(floor_real, floor(x))
 REAL(gelu_real, gelu(x, p->variant))
-REAL(hard_sigmoid_real, clamp((p->alpha * x) + p->beta, 0, 1))
-REAL(hard_swish_real, clamp(x / 6 + 0.5, 0, 1) * x)
+REAL(hard_sigmoid_real, tn_clamp_real((p->alpha * x) + p->beta, 0, 1))
+REAL(hard_swish_real, tn_clamp_real(x / 6 + 0.5, 0, 1) * x)
 REAL(leaky_relu_real, x < 0 ? p->alpha * x : x)
 REAL(log_real, log(x))
 REAL(log1p_real, log1p(x))
-REAL(mish_real, tanh(soft_plus(x)) * x)
+REAL(mish_real, tanh(tn_soft_plus(x)) * x)
 REAL(neg_real, -x)
 REAL(reciprocal_real, 1 / x)
 REAL(relu_real, x < 0 ? 0 : x)
 REAL(round_real, nearbyint(x))
 REAL(selu_real, (x > 0 ? x : p->alpha * expm1(x)) * p->beta)
 REAL(shrink_real, x<-p->alpha ? x + p->beta : x> p->alpha ? x - p->beta : 0)
-REAL(sigmoid_real, logistic(x))
+REAL(sigmoid_real, tn_logistic(x))
 REAL(sign_real, x > 0 ? 1 : x < 0 ? -1 : x)
 REAL(sin_real, sin(x))
 REAL(sinh_real, sinh(x))
-REAL(softplus_real, soft_plus(x))
+REAL(softplus_real, tn_soft_plus(x))
 REAL(softsign_real, x / (1 + fabs(x)))
 REAL(sqrt_real, sqrt(x))
-REAL(swish_real, logistic(p->alpha *x) * x)
+REAL(swish_real, tn_logistic(p->alpha *x) * x)
 REAL(tan_real, tan(x))
 REAL(tanh_real, tanh(x))
 REAL(thresholded_relu_real, x > p->alpha ? x : 0)
@@ -191,6 +183,9 @@ static const tn_operator operators[] = {
     {TN_ELEMENTWISE("Swish", 24, swish_real), WITH(decode_alpha_beta)},
     {TN_ELEMENTWISE("Tan", 7, tan_real)},
     {TN_ELEMENTWISE("Tanh", 1, tanh_real)},
+    {TN_ELEMENTWISE("ThresholdedRelu", 1, thresholded_relu_real), WITH(decode_alpha_beta),
+     .last_opset = 9,
+     .signature = "(X: T) -> (Y: T) <alpha: float = 1> T = float16|float32|float64"},
     {TN_ELEMENTWISE("ThresholdedRelu", 10, thresholded_relu_real), WITH(decode_alpha_beta)},
 };
 TN_FAMILY(tn_unary_family, operators);
