@@ -1,4 +1,4 @@
-// Slice and Split.
+// Slice, its forerunner DynamicSlice, and Split.
 #include "ops/helpers.h"
 
 enum { STARTS, ENDS, AXES, STEPS, SLICE_LISTS };
@@ -154,6 +154,10 @@ static tn_status restride_split(const tn_call *call, size_t output, tn_view *vie
 #define SLICES .shape_inputs = ~TN_INPUT(0), .run = tn_run_restrided, .moved_inputs = TN_INPUT(0)
 
 static const tn_operator operators[] = {
+    {TN_OPERATOR("DynamicSlice", 1), TN_DECODER(decode_slice, slice_params), .infer = infer_slice,
+     .restride = restride_slice, SLICES,
+     .signature = "(data: T, starts: Tind, ends: Tind, axes?: Tind) -> (output: T) "
+                  "T = floats|integers|bool|string|complex64|complex128, Tind = int32|int64"},
     {TN_OPERATOR("Slice", 1), TN_DECODER(decode_slice, slice_params), .infer = infer_slice,
      .restride = restride_slice, SLICES},
     {TN_OPERATOR("Split", 1), TN_DECODER(decode_split, split_params), .infer = infer_split,

@@ -21,9 +21,14 @@ tn_status tn_decode_window(const tn_decoder *decoder, void *params) {
                          .ceil_mode = tn_decode_int(decoder, "ceil_mode", 0) != 0,
                          .groups = tn_decode_int(decoder, "group", 1),
                          .count_padding = tn_decode_int(decoder, "count_include_pad", 0) != 0,
-                         .column_major_index = tn_decode_int(decoder, "storage_order", 0) != 0};
+                         .column_major_index = tn_decode_int(decoder, "storage_order", 0) != 0,
+                         .offset_groups = tn_decode_int(decoder, "offset_group", 1)};
   if (window->groups < 1 || window->groups > INT32_MAX)
     return TN_INVALID("it has %" PRId64 " groups", window->groups);
+  if (window->offset_groups < 1 || window->offset_groups > INT32_MAX)
+    return TN_INVALID("it has %" PRId64 " offset groups", window->offset_groups);
+  TN_TRY(decode_list(decoder, "output_padding", 0, &window->output_padding));
+  TN_TRY(decode_list(decoder, "output_shape", 0, &window->output_shape));
   TN_TRY(decode_list(decoder, "kernel_shape", 1, &window->kernel));
   TN_TRY(decode_list(decoder, "strides", 1, &window->strides));
   TN_TRY(decode_list(decoder, "dilations", 1, &window->dilations));
@@ -41,22 +46,40 @@ static int64_t item(const tn_int_source *list, int index, int64_t fallback) {
   return list->count ? list->values[index] : fallback;
 }
 
+// From the first tap to the last.
+static tn_dim extent_of(tn_symbols *symbols, const tn_window_axis *axis) {
+  return tn_dim_add(symbols,
+                    tn_dim_mul(symbols, tn_dim_sub(symbols, axis->kernel, 1), axis->dilation), 1);
+}
+
+// From the start of the first window to the end of the last.
+static tn_dim reach_of(tn_symbols *symbols, const tn_window_axis *axis) {
+  return tn_dim_add(symbols,
+                    tn_dim_mul(symbols, tn_dim_sub(symbols, axis->output, 1), axis->stride),
+                    extent_of(symbols, axis));
+}
+
+// Pads the input evenly to `reach`. An odd one out goes at the end only for SAME_UPPER.
+static void pad_to(const tn_call *call, tn_dim reach, tn_window_axis *axis) {
+  bool upper = ((const tn_window_params *)call->params)->auto_pad == TN_PAD_SAME_UPPER;
+  tn_dim total = tn_dim_max(call->symbols, tn_dim_sub(call->symbols, reach, axis->input), 0);
+  axis->pad_begin = (upper ? tn_dim_div : tn_dim_div_up)(call->symbols, total, 2);
+  axis->pad_end = tn_dim_sub(call->symbols, total, axis->pad_begin);
+}
+
+static bool pads_to_same(const tn_window_params *params) {
+  return params->auto_pad == TN_PAD_SAME_UPPER || params->auto_pad == TN_PAD_SAME_LOWER;
+}
+
 static tn_status slide(const tn_call *call, tn_window_axis *axis) {
   const tn_window_params *params = call->params;
   tn_symbols *symbols = call->symbols;
-  tn_dim extent = tn_dim_add(
-      symbols, tn_dim_mul(symbols, tn_dim_sub(symbols, axis->kernel, 1), axis->dilation), 1);
-  if (params->auto_pad == TN_PAD_SAME_UPPER || params->auto_pad == TN_PAD_SAME_LOWER) {
+  if (pads_to_same(params)) {
     axis->output = tn_dim_div_up(symbols, axis->input, axis->stride);
-    tn_dim reach = tn_dim_add(
-        symbols, tn_dim_mul(symbols, tn_dim_sub(symbols, axis->output, 1), axis->stride), extent);
-    tn_dim total = tn_dim_max(symbols, tn_dim_sub(symbols, reach, axis->input), 0);
-    axis->pad_begin =
-        (params->auto_pad == TN_PAD_SAME_UPPER ? tn_dim_div : tn_dim_div_up)(symbols, total, 2);
-    axis->pad_end = tn_dim_sub(symbols, total, axis->pad_begin);
+    pad_to(call, reach_of(symbols, axis), axis);
     return NULL;
   }
-  if (params->auto_pad == TN_PAD_VALID) axis->pad_begin = axis->pad_end = 0;
+  tn_dim extent = extent_of(symbols, axis);
   tn_dim padded = tn_dim_add(symbols, axis->input, axis->pad_begin + axis->pad_end);
   tn_dim travel = tn_dim_sub(symbols, padded, extent);
   axis->output = tn_dim_add(
@@ -72,7 +95,7 @@ static tn_status slide(const tn_call *call, tn_window_axis *axis) {
                     TN_SHAPE(call, call->inputs[0]));
 }
 
-tn_status tn_resolve_window(const tn_call *call, const tn_operand *weights, tn_window *window) {
+static tn_status read_axes(const tn_call *call, const tn_operand *weights, tn_window *window) {
   const tn_window_params *params = call->params;
   const tn_operand *input = call->inputs[0];
   TN_TRY(tn_require_rank(call, 0, 3, TN_MAX_RANK));
@@ -93,7 +116,41 @@ tn_status tn_resolve_window(const tn_call *call, const tn_operand *weights, tn_w
                                        .dilation = item(&params->dilations, i, 1),
                                        .pad_begin = item(&params->pads, i, 0),
                                        .pad_end = item(&params->pads, rank + i, 0)};
-    TN_TRY(slide(call, &window->axes[i]));
+    if (params->auto_pad == TN_PAD_VALID) window->axes[i].pad_begin = window->axes[i].pad_end = 0;
+  }
+  return NULL;
+}
+
+tn_status tn_resolve_window(const tn_call *call, const tn_operand *weights, tn_window *window) {
+  TN_TRY(read_axes(call, weights, window));
+  for (int i = 0; i < window->rank; i++) TN_TRY(slide(call, &window->axes[i]));
+  return NULL;
+}
+
+tn_status tn_resolve_transposed_window(const tn_call *call, const tn_operand *weights,
+                                       tn_window *window) {
+  const tn_window_params *params = call->params;
+  tn_symbols *symbols = call->symbols;
+  TN_TRY(read_axes(call, weights, window));
+  // Some exporters list the batch and the channels too.
+  int skipped = params->output_shape.count == (size_t)window->rank + 2 ? 2 : 0;
+  TN_TRY(check_length(call, "output_shape", &params->output_shape, skipped + window->rank));
+  TN_TRY(check_length(call, "output_padding", &params->output_padding, window->rank));
+  for (int i = 0; i < window->rank; i++) {
+    tn_window_axis *axis = &window->axes[i];
+    axis->output = axis->input;
+    tn_dim reach =
+        tn_dim_add(symbols, reach_of(symbols, axis), item(&params->output_padding, i, 0));
+    if (params->output_shape.count || pads_to_same(params)) {
+      axis->input =
+          item(&params->output_shape, skipped + i, tn_dim_mul(symbols, axis->output, axis->stride));
+      pad_to(call, reach, axis);
+      continue;
+    }
+    axis->input = tn_dim_sub(symbols, reach, axis->pad_begin + axis->pad_end);
+    if (tn_dim_is_constant(axis->input) && axis->input < 0)
+      return TN_INVALID("its pads are more than the %s that axis %d of %s spreads to",
+                        tn_dim_text(symbols, reach).chars, 2 + i, TN_SHAPE(call, call->inputs[0]));
   }
   return NULL;
 }
@@ -104,6 +161,18 @@ void tn_set_window_output(const tn_window *window, tn_dim batch, tn_dim channels
   output->dims[0] = batch;
   output->dims[1] = channels;
   for (int i = 0; i < window->rank; i++) output->dims[2 + i] = window->axes[i].output;
+}
+
+tn_status tn_start_from_bias(const tn_call *call, size_t bias, double **output) {
+  const tn_operand *shape = call->outputs[0];
+  const double *values;
+  TN_TRY(tn_widen_input(call, tn_input(call, bias), TN_FLOAT64, &values));
+  TN_TRY(tn_wide_output(call, shape, output));
+  size_t plane = tn_operand_span(shape, 2, shape->rank);
+  for (size_t c = 0; values && c < tn_operand_span(shape, 0, 2); c++)
+    for (size_t i = 0; i < plane; i++)
+      (*output)[c * plane + i] = values[c % (size_t)shape->dims[1]];
+  return NULL;
 }
 
 size_t tn_list_taps(const tn_window *window, const int64_t *position, tn_tap *taps) {

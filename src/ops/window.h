@@ -16,9 +16,12 @@ typedef struct tn_window_params {
   tn_int_source kernel, strides, dilations, pads;
   tn_auto_pad auto_pad;
   bool ceil_mode;
-  int64_t groups;           // Convolution.
-  bool count_padding;       // AveragePool.
-  bool column_major_index;  // MaxPool.
+  int64_t groups;                              // Convolution.
+  bool count_padding;                          // AveragePool.
+  bool column_major_index;                     // MaxPool.
+  double power;                                // LpPool.
+  int64_t offset_groups;                       // DeformConv.
+  tn_int_source output_padding, output_shape;  // ConvTranspose.
 } tn_window_params;
 
 // One entry per spatial axis of input 0. With symbolic shapes, the sizes and pads are dims.
@@ -30,9 +33,15 @@ typedef struct tn_window {
 tn_status tn_decode_window(const tn_decoder *decoder, void *params);
 // `weights` gives the kernel's sizes; for pooling it is NULL.
 tn_status tn_resolve_window(const tn_call *call, const tn_operand *weights, tn_window *window);
+// For an operator that spreads each element of its input over a window of its output. The result
+// is the window that it undoes, whose axes have this operator's output as their input.
+tn_status tn_resolve_transposed_window(const tn_call *call, const tn_operand *weights,
+                                       tn_window *window);
 // Sets [batch, channels, spatial sizes].
 void tn_set_window_output(const tn_window *window, tn_dim batch, tn_dim channels,
                           tn_operand *output);
+// A convolution's output as doubles, each its channel's value of the optional input `bias`.
+tn_status tn_start_from_bias(const tn_call *call, size_t bias, double **output);
 
 // A tap that falls inside the input, by its row-major position in the kernel and in the input.
 typedef struct tn_tap {
