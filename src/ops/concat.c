@@ -1,6 +1,7 @@
-// Operators that draw each element from one of several inputs: Concat and Where.
+// Operators that draw each element from one of several inputs: the concatenations and Where.
 #include "kernels/copy.h"
 #include "ops/elementwise.h"
+#include "ops/iteration.h"
 
 static tn_status infer_concat(const tn_call *call) {
   tn_operand *output = call->outputs[0];
@@ -38,6 +39,58 @@ static tn_status run_concat(const tn_call *call) {
     target.offset += source.dims[axis] * target.strides[axis];
   }
   return NULL;
+}
+
+typedef struct join_params {
+  tn_axis_params concat;  // First, so that Concat's functions can read it.
+  bool stacks;
+} join_params;
+
+static tn_status decode_join(const tn_decoder *decoder, void *params) {
+  *(join_params *)params = (join_params){{tn_decode_int(decoder, "axis", 0)},
+                                         tn_decode_int(decoder, "new_axis", 0) != 0};
+  return NULL;
+}
+
+static tn_status infer_join(const tn_call *call) {
+  const join_params *params = call->params;
+  const tn_operand *sequence = call->inputs[0];
+  tn_operand *output = call->outputs[0];
+  tn_dim length = tn_container_length(call, sequence);
+  if (length == 0) return TN_INVALID("its sequence is empty");
+  tn_operand item = tn_describe_item(call, sequence);
+  if (params->stacks) return tn_describe_stack(&item, params->concat.axis, length, output);
+  *output = item;
+  if (item.rank < 0) return NULL;
+  int axis;
+  TN_TRY(tn_normalize_axis(params->concat.axis, item.rank, &axis));
+  bool is_uniform = sequence->inner && !(sequence->inner->varying >> axis & 1);
+  output->dims[axis] = is_uniform ? tn_dim_mul(call->symbols, item.dims[axis], length)
+                                  : tn_dim_fresh(call->symbols, NULL);
+  return NULL;
+}
+
+static tn_status run_join(const tn_call *call) {
+  const join_params *params = call->params;
+  const tn_tensor *sequence = call->inputs[0]->tensor;
+  tn_operand **items;
+  TN_TRY(TN_NEW(call->scratch, items, sequence->count));
+  for (size_t i = 0; i < sequence->count; i++) {
+    TN_TRY(TN_NEW(call->scratch, items[i], 1));
+    tn_operand item = *items[i] = tn_operand_of(tn_tensor_items(sequence)[i]);
+    if (item.type != call->outputs[0]->type)
+      return TN_INVALID("its sequence holds both %s and %s", tn_dtype_name(items[0]->type),
+                        tn_dtype_name(item.type));
+    if (params->stacks) TN_TRY(tn_describe_stack(&item, params->concat.axis, 1, items[i]));
+    items[i]->data = item.data;
+  }
+  tn_call concat = *call;
+  concat.inputs = (const tn_operand **)items;
+  concat.input_count = sequence->count;
+  TN_TRY(infer_concat(&concat));
+  TN_TRY(tn_symbols_take_error(call->symbols));
+  TN_TRY(tn_allocate_output(call, 0));
+  return run_concat(&concat);
 }
 
 static bool where_symbolic(tn_symbols *symbols, const tn_dim *in, tn_dim *out) {
@@ -88,6 +141,8 @@ static tn_status run_where(const tn_call *call) {
 static const tn_operator operators[] = {
     {TN_OPERATOR("Concat", 1), TN_DECODER(tn_decode_axis, tn_axis_params), .infer = infer_concat,
      .run = run_concat, .moved_inputs = TN_ALL_INPUTS},
+    {TN_OPERATOR("ConcatFromSequence", 11), TN_DECODER(decode_join, join_params),
+     .infer = infer_join, .run = run_join, .flags = TN_OPERATOR_ANY_RANK | TN_OPERATOR_DYNAMIC},
     {TN_OPERATOR("Where", 9), .infer = tn_infer_elementwise, .run = run_where,
      .detail = &(const tn_elementwise){.symbolic = where_symbolic}},
 };

@@ -68,6 +68,10 @@ tn_status tn_describe_container(const tn_call *call, tn_operand *container, tn_d
   return tn_arena_copy(call->symbols->arena, &bare, sizeof bare, &container->inner);
 }
 
+tn_dim tn_container_length(const tn_call *call, const tn_operand *container) {
+  return container->rank == 1 ? container->dims[0] : tn_dim_fresh(call->symbols, NULL);
+}
+
 tn_operand tn_describe_item(const tn_call *call, const tn_operand *container) {
   if (container->data && tn_operand_count(container)) {
     tn_operand first = tn_operand_of(*(tn_tensor **)container->data);

@@ -19,6 +19,8 @@ tn_status tn_merge_facts(const tn_call *call, tn_operand *facts, const tn_operan
 // Makes `container` one of `type` and `length` whose items are like `item`, which may be NULL.
 tn_status tn_describe_container(const tn_call *call, tn_operand *container, tn_dtype type,
                                 tn_dim length, const tn_operand *item);
+// A fresh size if it is not known.
+tn_dim tn_container_length(const tn_call *call, const tn_operand *container);
 // The facts about any one item. While running, they are those of the first.
 tn_operand tn_describe_item(const tn_call *call, const tn_operand *container);
 

@@ -226,6 +226,13 @@ tn_status tn_run_restrided(const tn_call *call) {
   return NULL;
 }
 
+tn_status tn_run_contain_inputs(const tn_call *call) {
+  tn_tensor *container = call->outputs[0]->tensor;
+  for (size_t i = 0; i < container->count; i++)
+    tn_tensor_items(container)[i] = call->inputs[i]->tensor;
+  return NULL;
+}
+
 void tn_fill_output(const tn_call *call, const tn_operand *output, const void *element) {
   tn_view target = tn_operand_view(output);
   tn_view source = tn_view_broadcast(&(tn_view){0}, output->rank, output->dims);

@@ -105,6 +105,8 @@ void tn_narrow_output(const tn_operand *output, tn_dtype type, const void *wide)
 
 // Run function for operators with `restride`.
 tn_status tn_run_restrided(const tn_call *call);
+// Run function for a container whose items are the inputs.
+tn_status tn_run_contain_inputs(const tn_call *call);
 // Sets every element of the output to the one at `element`.
 void tn_fill_output(const tn_call *call, const tn_operand *output, const void *element);
 

@@ -220,8 +220,7 @@ static tn_status decode_map(const tn_decoder *decoder, void *params) {
 
 static tn_status infer_map(const tn_call *call) {
   const tn_iteration *loop = call->params;
-  const tn_operand *first = call->inputs[0];
-  tn_dim length = first->rank == 1 ? first->dims[0] : tn_dim_fresh(call->symbols, NULL);
+  tn_dim length = tn_container_length(call, call->inputs[0]);
   tn_operand *items;
   tn_operand *outputs;
   TN_TRY(TN_NEW(call->scratch, items, loop->body->inputs.count));
