@@ -8,6 +8,7 @@ import onnx
 import tenon
 from differential.compare import difference
 from differential.oracles import ORACLES
+from differential.shapes import check_inferred_shapes
 
 
 @dataclass
@@ -27,8 +28,9 @@ REMARKS = [DISAGREE, NO_ORACLE, REFUSED, DISTRUSTED, CRASHED]
 
 def describe(case):
     lines = [onnx.printer.to_text(case.model())]
+    weights = {weight.name: onnx.numpy_helper.to_array(weight) for weight in case.weights}
     with np.printoptions(threshold=60, linewidth=100):
-        lines += [f"{name} = {value!r}" for name, value in case.feeds.items()]
+        lines += [f"{name} = {value!r}" for name, value in (case.feeds | weights).items()]
     return "\n".join(lines)
 
 
@@ -93,6 +95,11 @@ def judge(case, enter=lambda stage: True):
     if case.expected is not None:
         answers = {"the specification": case.expected}
     verdict.failure = find_failure(case, results, answers)
-    if not verdict.failure and isinstance(results["the engine"], tenon.Error):
-        verdict.remarks[REFUSED] = str(results["the engine"])
+    if verdict.failure:
+        return verdict
+    if isinstance(outputs := results["the engine"], tenon.Error):
+        verdict.remarks[REFUSED] = str(outputs)
+    else:
+        enter("Tenon")
+        verdict.failure = check_inferred_shapes(model, serialized, case.feeds, outputs)
     return verdict
