@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "commands/sample_text.h"
 #include "tensor/convert.h"
 
@@ -83,19 +84,11 @@ static tn_status parse_spec(const char *text, const tn_port_info *input, tensor_
   return NULL;
 }
 
-// SplitMix64 (Steele, Lea and Flood, 2014), which gives the same numbers on every system.
-static uint64_t next_random(uint64_t *state) {
-  uint64_t bits = *state += 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return bits ^ bits >> 31;
-}
-
 // Integer inputs are mostly indices or masks, and the smallest table that they index, BERT's token
 // types, has two rows. A uint8 input is pixels.
 static double draw(const tensor_spec *spec, uint64_t *state) {
   if (spec->law != UNIFORM) return spec->law == ONES;
-  uint64_t bits = next_random(state);
+  uint64_t bits = tn_random_bits(state);
   // 24 bits, so that a float32 never rounds up to 1.
   if (tn_dtype_classify(spec->type) == TN_CLASS_FLOAT) return (double)(bits >> 40) * 0x1p-24;
   return (double)(bits >> (spec->type == TN_UINT8 ? 56 : 63));
@@ -109,7 +102,7 @@ tn_status tn_spec_generate(tn_context *context, const char *text, const tn_port_
   // Each input has its own sequence, whichever other inputs are given.
   uint64_t state = seed;
   for (const char *letter = input->name; *letter; letter++)
-    state = next_random(&state) ^ (uint8_t)*letter;
+    state = tn_random_bits(&state) ^ (uint8_t)*letter;
   for (size_t done = 0; done < (*tensor)->count; done += BLOCK) {
     double values[BLOCK];
     size_t count = TN_MIN((*tensor)->count - done, BLOCK);

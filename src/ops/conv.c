@@ -1,7 +1,7 @@
 // Convolution from its definition, in double precision. The engine's kernels are judged by it.
-#include "ops/window.h"
+#include "ops/conv.h"
 
-static tn_status infer_conv(const tn_call *call) {
+tn_status tn_infer_conv(const tn_call *call) {
   int64_t groups = ((const tn_window_params *)call->params)->groups;
   const tn_operand *input = call->inputs[0];
   const tn_operand *weights = call->inputs[1];
@@ -28,7 +28,7 @@ static tn_status infer_conv(const tn_call *call) {
   return NULL;
 }
 
-static tn_status run_conv(const tn_call *call) {
+tn_status tn_run_conv(const tn_call *call) {
   const tn_operand *input = call->inputs[0];
   const tn_operand *weights = call->inputs[1];
   const tn_operand *output = call->outputs[0];
@@ -70,7 +70,7 @@ static tn_status run_conv(const tn_call *call) {
 }
 
 static const tn_operator operators[] = {
-    {TN_OPERATOR("Conv", 1), TN_DECODER(tn_decode_window, tn_window_params), .infer = infer_conv,
-     .run = run_conv, .flags = TN_OPERATOR_ANY_RANK},
+    {TN_OPERATOR("Conv", 1), TN_DECODER(tn_decode_window, tn_window_params), .infer = tn_infer_conv,
+     .run = tn_run_conv, .flags = TN_OPERATOR_ANY_RANK},
 };
 TN_FAMILY(tn_conv_family, operators);

@@ -1,5 +1,7 @@
 #include "ops/decode.h"
 
+#include <inttypes.h>
+
 #include "graph/weight.h"
 
 static const tn_attribute_rule *find_default(const tn_decoder *decoder, const char *name) {
@@ -34,6 +36,25 @@ tn_status tn_decode_choice(const tn_decoder *decoder, const char *name, const ch
   }
   return tn_fail(TN_BAD_MODEL, "its attribute '%s' is '%s'; expected one of %s", name, text,
                  expected.chars);
+}
+
+tn_status tn_decode_output_type(const tn_decoder *decoder, const char *name, tn_dtype *type) {
+  const tn_attribute_rule *rule = tn_schema_attribute(decoder->schema, name);
+  int64_t code = tn_decode_int(decoder, name, TN_UNDEFINED);
+  *type = TN_UNDEFINED;
+  if (!code && !(rule && rule->required)) return NULL;
+  if (code <= 0 || code >= TN_DTYPE_COUNT)
+    return tn_fail(TN_BAD_MODEL, "its attribute '%s' is %" PRId64 ", which is not an element type",
+                   name, code);
+  *type = (tn_dtype)code;
+  return tn_check_output_type(decoder, name, *type);
+}
+
+tn_status tn_check_output_type(const tn_decoder *decoder, const char *name, tn_dtype type) {
+  const tn_schema *schema = decoder->schema;
+  if (schema->outputs[0].types->tensors >> type & 1) return NULL;
+  return tn_fail(TN_BAD_MODEL, "its attribute '%s' is %s, which version %d of %s cannot give", name,
+                 tn_dtype_name(type), schema->since, schema->name);
 }
 
 tn_status tn_decode_tensor(const tn_decoder *decoder, const char *name, tn_tensor **tensor) {

@@ -4,6 +4,12 @@
 
 #include "ops/operator.h"
 
+// An attribute that gives output 0's element type, which the schema must allow. TN_UNDEFINED if
+// it is absent or 0.
+tn_status tn_decode_output_type(const tn_decoder *decoder, const char *name, tn_dtype *type);
+// Only the check, for an attribute that names the type in another way.
+tn_status tn_check_output_type(const tn_decoder *decoder, const char *name, tn_dtype type);
+
 // A list of integers that is an attribute in some versions and an input in others.
 typedef struct tn_int_source {
   bool present;

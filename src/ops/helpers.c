@@ -79,14 +79,17 @@ tn_status tn_require_scalar(const tn_call *call, size_t index) {
 }
 
 tn_status tn_require_shape(const tn_call *call, size_t index, const tn_operand *expected) {
+  return tn_require_dims(call, index, expected->rank, expected->dims);
+}
+
+tn_status tn_require_dims(const tn_call *call, size_t index, int rank, const tn_dim *dims) {
   const tn_operand *input = tn_input(call, index);
   if (!input || input->rank < 0) return NULL;
-  bool fits = input->rank == expected->rank;
-  for (int i = 0; fits && i < input->rank; i++)
-    fits = !tn_dims_differ(input->dims[i], expected->dims[i]);
+  bool fits = input->rank == rank;
+  for (int i = 0; fits && i < rank; i++) fits = !tn_dims_differ(input->dims[i], dims[i]);
   if (fits) return NULL;
   return TN_INVALID("its input %zu has the shape %s; expected %s", index, TN_SHAPE(call, input),
-                    TN_SHAPE(call, expected));
+                    tn_shape_text(call->symbols, rank, dims).chars);
 }
 
 tn_status tn_broadcast_into(const tn_call *call, tn_operand *shape, const tn_operand *other) {
@@ -144,6 +147,17 @@ tn_status tn_operand_ints(const tn_call *call, const tn_operand *operand, tn_int
     return constant_ints(call, operand->type, operand->data, count, ints);
   *ints = (tn_ints){(int64_t)count, operand->symbols, false};
   return NULL;
+}
+
+tn_status tn_input_size(const tn_call *call, size_t index, int64_t lowest, tn_dim *size) {
+  if (!tn_input(call, index)) return NULL;
+  tn_ints ints;
+  TN_TRY(tn_require_scalar(call, index));
+  TN_TRY(tn_operand_ints(call, call->inputs[index], &ints));
+  *size = ints.items ? ints.items[0] : tn_dim_fresh(call->symbols, NULL);
+  if (!tn_dim_is_constant(*size) || *size >= lowest) return NULL;
+  return TN_INVALID("its input %zu is %" PRId64 "; expected at least %" PRId64, index, *size,
+                    lowest);
 }
 
 tn_status tn_source_ints(const tn_call *call, const tn_int_source *source, tn_ints *ints) {

@@ -47,6 +47,8 @@ tn_status tn_require_rank(const tn_call *call, size_t index, int low, int high);
 tn_status tn_require_scalar(const tn_call *call, size_t index);
 // Fails if the input is given and certain not to have the shape of `expected`.
 tn_status tn_require_shape(const tn_call *call, size_t index, const tn_operand *expected);
+// The same for a shape that no operand has.
+tn_status tn_require_dims(const tn_call *call, size_t index, int rank, const tn_dim *dims);
 // Broadcasts `shape` with `other`, in place.
 tn_status tn_broadcast_into(const tn_call *call, tn_operand *shape, const tn_operand *other);
 // Fails if input `index` is given and cannot be repeated to `shape`.
@@ -72,6 +74,9 @@ typedef struct tn_ints {
 
 // The elements of an integer operand, as far as they are known.
 tn_status tn_operand_ints(const tn_call *call, const tn_operand *operand, tn_ints *ints);
+// The one element of input `index`, which must be at least `lowest`; a fresh size if it is not
+// known. Leaves `size` alone if the input is left out.
+tn_status tn_input_size(const tn_call *call, size_t index, int64_t lowest, tn_dim *size);
 // An absent list is empty.
 tn_status tn_source_ints(const tn_call *call, const tn_int_source *source, tn_ints *ints);
 // Gives the output the list as its shape, as far as the list is known.

@@ -10,7 +10,7 @@ static tn_status decode_matmul(const tn_decoder *decoder, void *params) {
   return NULL;
 }
 
-static tn_status infer_matmul(const tn_call *call) {
+tn_status tn_infer_matmul(const tn_call *call) {
   const tn_matmul_params *params = call->params;
   const tn_operand *a = call->inputs[0];
   const tn_operand *b = call->inputs[1];
@@ -36,7 +36,7 @@ static tn_status infer_matmul(const tn_call *call) {
 static tn_status infer_gemm(const tn_call *call) {
   if (((const tn_matmul_params *)call->params)->a_is_matrix) TN_TRY(tn_require_rank(call, 0, 2, 2));
   TN_TRY(tn_require_rank(call, 1, 2, 2));
-  TN_TRY(infer_matmul(call));
+  TN_TRY(tn_infer_matmul(call));
   return tn_require_broadcasts_to(call, 2, call->outputs[0]);
 }
 
@@ -116,7 +116,7 @@ static tn_status scale_and_add(const tn_call *call, tn_dtype wide, tn_wide *prod
   return NULL;
 }
 
-static tn_status run_matmul(const tn_call *call) {
+tn_status tn_run_matmul(const tn_call *call) {
   const tn_matmul_params *params = call->params;
   const tn_operand *output = call->outputs[0];
   bool scaled = params->alpha != 1 || params->beta != 1;
@@ -146,8 +146,8 @@ static tn_status run_matmul(const tn_call *call) {
 
 static const tn_operator operators[] = {
     {TN_OPERATOR("Gemm", 1), TN_DECODER(decode_matmul, tn_matmul_params), .infer = infer_gemm,
-     .run = run_matmul},
-    {TN_OPERATOR("MatMul", 1), TN_DECODER(decode_matmul, tn_matmul_params), .infer = infer_matmul,
-     .run = run_matmul},
+     .run = tn_run_matmul},
+    {TN_OPERATOR("MatMul", 1), TN_DECODER(decode_matmul, tn_matmul_params),
+     .infer = tn_infer_matmul, .run = tn_run_matmul},
 };
 TN_FAMILY(tn_matmul_family, operators);

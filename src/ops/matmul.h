@@ -14,4 +14,8 @@ typedef struct tn_matmul_params {
 // leading axes: [..., M, K], [..., K, N] and [..., M, N].
 void tn_matmul_views(const tn_matmul_params *params, tn_view *a, tn_view *b, tn_view *product);
 
+// MatMul's shape rule and run function, for the operators that are built on it.
+tn_status tn_infer_matmul(const tn_call *call);
+tn_status tn_run_matmul(const tn_call *call);
+
 #endif

@@ -141,6 +141,13 @@ void tn_round_to_range(tn_dtype type, double *values, size_t count) {
   EACH(values[i] = fmin(fmax(nearbyint(values[i]), is_signed ? -span : 0), span - 1));
 }
 
+void tn_round_to_precision(tn_dtype type, double *values, size_t count) {
+  if (type == TN_FLOAT32)
+    EACH(values[i] = (float)values[i]);
+  else if (type != TN_FLOAT64)
+    EACH(values[i] = tn_minifloat_decode(type, tn_minifloat_encode(type, values[i], false)));
+}
+
 double tn_element_real(tn_dtype type, const void *data, size_t index) {
   double value = 0;
   tn_convert(type, (const char *)data + index * tn_dtype_size(type), TN_FLOAT64, &value, 1);

@@ -18,6 +18,9 @@ static inline void tn_convert(tn_dtype from, const void *source, tn_dtype to, vo
 // Rounds to the nearest integer, ties to even, and holds the result inside an integer type's range.
 void tn_round_to_range(tn_dtype type, double *values, size_t count);
 
+// Rounds each value to the nearest that a floating-point type holds.
+void tn_round_to_precision(tn_dtype type, double *values, size_t count);
+
 // One element of any real type.
 double tn_element_real(tn_dtype type, const void *data, size_t index);
 int64_t tn_element_integer(tn_dtype type, const void *data, size_t index);

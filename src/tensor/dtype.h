@@ -23,6 +23,11 @@ static inline bool tn_dtype_is_indirect(tn_dtype type) {
 tn_dtype_class tn_dtype_classify(tn_dtype type);
 // TN_FLOAT64, TN_INT64 or TN_UINT64; the type itself for TN_CLASS_OTHER.
 tn_dtype tn_dtype_widest(tn_dtype type);
+// The type of a complex number's two parts; the type itself for any other.
+static inline tn_dtype tn_dtype_part(tn_dtype type) {
+  if (type == TN_COMPLEX64) return TN_FLOAT32;
+  return type == TN_COMPLEX128 ? TN_FLOAT64 : type;
+}
 // Bits per element in a file, where narrow types are packed.
 int tn_dtype_bits(tn_dtype type);
 
