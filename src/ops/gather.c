@@ -1,5 +1,5 @@
 // Picking elements by index.
-#include "ops/helpers.h"
+#include "ops/indices.h"
 
 static tn_status infer_gather(const tn_call *call) {
   const tn_operand *data = call->inputs[0];
@@ -17,40 +17,60 @@ static tn_status infer_gather(const tn_call *call) {
   return NULL;
 }
 
-// The indices along an axis of `size`, checked, with negative ones counted from the end.
-static tn_status load_indices(const tn_call *call, const tn_operand *indices, int64_t size,
-                              int64_t **loaded) {
-  size_t count = tn_operand_count(indices);
-  TN_TRY(TN_NEW(call->scratch, *loaded, count));
-  tn_convert(indices->type, indices->data, TN_INT64, *loaded, count);
-  for (int64_t *index = *loaded; index < *loaded + count; index++) {
-    if (*index < -size || *index >= size)
-      return tn_fail(TN_BAD_INPUT, "the index %" PRId64 " is out of range for a size of %" PRId64,
-                     *index, size);
-    if (*index < 0) *index += size;
-  }
-  return NULL;
-}
-
 static tn_status run_gather(const tn_call *call) {
   const tn_operand *data = call->inputs[0];
   int axis = tn_axis_of(((const tn_axis_params *)call->params)->axis, data->rank);
-  int64_t *indices;
-  TN_TRY(load_indices(call, call->inputs[1], data->dims[axis], &indices));
   size_t count = tn_operand_count(call->inputs[1]);
-  size_t slice = tn_operand_span(data, axis + 1, data->rank) * tn_dtype_size(data->type);
-  const char *source = data->data;
-  char *target = call->outputs[0]->data;
-  for (size_t outer = tn_operand_span(data, 0, axis); outer--;) {
-    for (size_t i = 0; i < count; i++, target += slice)
-      memcpy(target, source + (size_t)indices[i] * slice, slice);
-    source += (size_t)data->dims[axis] * slice;
-  }
+  const int64_t *given;
+  size_t *indices;
+  TN_TRY(tn_widen_input(call, call->inputs[1], TN_INT64, &given));
+  TN_TRY(TN_NEW(call->scratch, indices, count));
+  for (size_t i = 0; i < count; i++)
+    TN_TRY(tn_resolve_index(given[i], data->dims[axis], &indices[i]));
+  tn_take_slices(data, axis, indices, count, call->outputs[0]);
+  return NULL;
+}
+
+static tn_status infer_gather_elements(const tn_call *call) {
+  TN_TRY(tn_check_element_indices(call, ((const tn_axis_params *)call->params)->axis));
+  if (call->inputs[1]->rank < 0)
+    return tn_set_unknown_dims(call, call->outputs[0], call->inputs[0]->rank);
+  tn_copy_shape(call->outputs[0], call->inputs[1]);
+  return NULL;
+}
+
+static tn_status run_gather_elements(const tn_call *call) {
+  const tn_operand *data = call->inputs[0];
+  tn_places places;
+  TN_TRY(tn_locate_elements(call, ((const tn_axis_params *)call->params)->axis, &places));
+  tn_copy_places(call->outputs[0]->data, data->data, &places, tn_dtype_size(data->type));
+  return NULL;
+}
+
+static tn_status decode_batch_rank(const tn_decoder *decoder, void *params) {
+  *(int64_t *)params = tn_decode_int(decoder, "batch_dims", 0);
+  return NULL;
+}
+
+static tn_status infer_gather_tuples(const tn_call *call) {
+  return tn_infer_tuple_selection(call, *(const int64_t *)call->params, call->outputs[0]);
+}
+
+static tn_status run_gather_tuples(const tn_call *call) {
+  const tn_operand *data = call->inputs[0];
+  tn_places places;
+  TN_TRY(tn_locate_tuples(call, (int)*(const int64_t *)call->params, &places));
+  tn_copy_places(call->outputs[0]->data, data->data, &places, tn_dtype_size(data->type));
   return NULL;
 }
 
 static const tn_operator operators[] = {
     {TN_OPERATOR("Gather", 1), TN_DECODER(tn_decode_axis, tn_axis_params), .infer = infer_gather,
      .run = run_gather, .moved_inputs = TN_INPUT(0)},
+    {TN_OPERATOR("GatherElements", 11), TN_DECODER(tn_decode_axis, tn_axis_params),
+     .infer = infer_gather_elements, .run = run_gather_elements, .moved_inputs = TN_INPUT(0),
+     .flags = TN_OPERATOR_ANY_RANK},
+    {TN_OPERATOR("GatherND", 11), TN_DECODER(decode_batch_rank, int64_t),
+     .infer = infer_gather_tuples, .run = run_gather_tuples, .moved_inputs = TN_INPUT(0)},
 };
 TN_FAMILY(tn_gather_family, operators);

@@ -114,32 +114,9 @@ static tn_status infer_unsqueeze(const tn_call *call) {
   return NULL;
 }
 
-static tn_status infer_dropout(const tn_call *call) {
-  TN_TRY(tn_require_scalar(call, 1));
-  TN_TRY(tn_require_scalar(call, 2));
-  for (size_t i = 0; i < call->output_count; i++) tn_copy_shape(call->outputs[i], call->inputs[0]);
-  return NULL;
-}
-
-static tn_status run_dropout(const tn_call *call) {
-  const tn_operand *ratio = tn_input(call, 1);
-  const tn_operand *training = tn_input(call, 2);
-  if (training && *(const bool *)training->data &&
-      (!ratio || tn_element_real(ratio->type, ratio->data, 0) != 0))
-    return tn_fail(TN_UNSUPPORTED, "Tenon does not run Dropout in training mode");
-  tn_narrow_output(call->outputs[0], call->inputs[0]->type, call->inputs[0]->data);
-  if (call->output_count < 2) return NULL;
-  double kept = 1;
-  uint64_t element;
-  tn_convert(TN_FLOAT64, &kept, call->outputs[1]->type, &element, 1);
-  tn_fill_output(call, call->outputs[1], &element);
-  return NULL;
-}
-
 #define RESHAPES .run = tn_run_restrided, .restride = restride_reshape, .moved_inputs = TN_INPUT(0)
 
 static const tn_operator operators[] = {
-    {TN_OPERATOR("Dropout", 7), .infer = infer_dropout, .run = run_dropout},
     {TN_OPERATOR("Flatten", 1), TN_DECODER(tn_decode_axis, tn_axis_params), .infer = infer_flatten,
      RESHAPES, .flags = TN_OPERATOR_ANY_RANK},
     {TN_OPERATOR("Identity", 1), .infer = tn_infer_same_shape, RESHAPES},

@@ -1,5 +1,6 @@
 #include "graph/edit.h"
 #include "ops/helpers.h"
+#include "ops/random.h"
 #include "passes/passes.h"
 
 // A Constant node's tensor becomes a weight as it is, without being read.
@@ -21,7 +22,8 @@ static bool only_passes_on(const tn_inference *inference, const tn_node *node) {
   if (tn_node_is(node, "Dropout")) {
     const tn_value *mask = tn_node_output(node, 1);
     const tn_operand *training = tn_known_facts(inference, tn_node_input(node, 2));
-    return !(mask && mask->uses) && (!training || (training->data && !*(bool *)training->data));
+    return !(mask && mask->uses) &&
+           tn_dropout_is_off(tn_known_operation(inference, node), training);
   }
   if (!tn_node_is(node, "Cast") && !tn_node_is(node, "CastLike"))
     return tn_node_is(node, "Identity");

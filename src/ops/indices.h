@@ -1,0 +1,38 @@
+// Where the indices of the gathering and scattering operators point. Input 0 is the data and
+// input 1 the indices.
+#ifndef TN_OPS_INDICES_H
+#define TN_OPS_INDICES_H
+
+#include "ops/helpers.h"
+
+// Runs of `length` elements of the data. Run i starts at element `starts[i] * length`.
+typedef struct tn_places {
+  size_t count, length;
+  size_t *starts;
+} tn_places;
+
+// Checks an index along an axis of `size`, and counts a negative one from the end.
+static inline tn_status tn_resolve_index(int64_t index, int64_t size, size_t *resolved) {
+  *resolved = (size_t)index + (index < 0 ? (size_t)size : 0);
+  if (*resolved < (size_t)size) return NULL;
+  return tn_fail(TN_BAD_INPUT, "the index %" PRId64 " is out of range for a size of %" PRId64,
+                 index, size);
+}
+
+// Each index stands in for one coordinate, along `axis`, of its own position.
+tn_status tn_check_element_indices(const tn_call *call, int64_t axis);
+tn_status tn_locate_elements(const tn_call *call, int64_t axis, tn_places *places);
+
+// The indices' last axis holds coordinates along the data's axes from `batch_rank` on.
+// `selection` gets the shape of what they select, if its rank can be known.
+tn_status tn_infer_tuple_selection(const tn_call *call, int64_t batch_rank, tn_operand *selection);
+tn_status tn_locate_tuples(const tn_call *call, int batch_rank, tn_places *places);
+
+// Copies the runs one after another, and returns the end of what it wrote.
+char *tn_copy_places(char *target, const char *source, const tn_places *places,
+                     size_t element_size);
+// Fills the output with the slices along `axis` that `count` checked indices name.
+void tn_take_slices(const tn_operand *data, int axis, size_t *indices, size_t count,
+                    const tn_operand *output);
+
+#endif
