@@ -29,9 +29,12 @@ static tn_dim place_index(tn_symbols *symbols, tn_dim index, tn_dim size, int lo
     if (tn_dim_is_nonnegative(symbols, index)) return tn_dim_min(symbols, index, high);
     return tn_dim_fresh(symbols, NULL);
   }
-  if (!tn_dim_is_constant(size) && (index >= FAR || index <= -FAR)) return index < 0 ? low : high;
-  if (index >= 0) return tn_dim_min(symbols, index, high);
-  return tn_dim_max(symbols, tn_dim_add(symbols, size, index), low);
+  bool is_far = !tn_dim_is_constant(size) && (index >= FAR || index <= -FAR);
+  if (index >= 0) return is_far ? high : tn_dim_min(symbols, index, high);
+  if (index == slack) return high;
+  tn_dim place = is_far ? low : tn_dim_max(symbols, tn_dim_add(symbols, size, index), low);
+  // On an empty axis, `high` is below a backward slice's lowest start.
+  return low > slack ? tn_dim_min(symbols, place, high) : place;
 }
 
 static axis_slice slice_axis(tn_symbols *symbols, tn_dim size, tn_dim start, tn_dim end,
