@@ -20,8 +20,9 @@ typedef struct cli_command {
   const char *examples;
   struct poptOption *options;
   tn_status (*run)(tn_context *context, const char *model);
+  bool model_is_optional;
 } cli_command;
 
-extern const cli_command run_command, bench_command;
+extern const cli_command run_command, bench_command, ops_command;
 
 #endif

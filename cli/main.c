@@ -8,7 +8,7 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const cli_command *const commands[] = {&run_command, &bench_command, NULL};
+static const cli_command *const commands[] = {&run_command, &bench_command, &ops_command, NULL};
 
 static void print_overview(FILE *stream) {
   fputs("Usage: tenon COMMAND MODEL [OPTION...]\n\nCommands:\n", stream);
@@ -23,7 +23,8 @@ static void print_overview(FILE *stream) {
 
 static tn_status print_help(const cli_command *command, poptContext parser) {
   char *usage;
-  if (asprintf(&usage, "%s MODEL [OPTION...]\n%s.\n", command->name, command->summary) < 0)
+  if (asprintf(&usage, "%s %s [OPTION...]\n%s.\n", command->name,
+               command->model_is_optional ? "[MODEL]" : "MODEL", command->summary) < 0)
     return tn_fail(TN_OUT_OF_MEMORY, "out of memory");
   poptSetOtherOptionHelp(parser, usage);
   free(usage);
@@ -49,7 +50,7 @@ static tn_status parse_and_run(const cli_command *command, poptContext parser, c
   if (*help) return print_help(command, parser);
   poptGetArg(parser);  // The command's own name.
   const char *model = poptGetArg(parser);
-  if (!model)
+  if (!model && !command->model_is_optional)
     return tn_fail(TN_BAD_ARGUMENT, "no model is given; see 'tenon %s --help'", command->name);
   if (poptPeekArg(parser))
     return tn_fail(TN_BAD_ARGUMENT, "'%s' follows the model '%s'; each input needs its own -i",

@@ -5,6 +5,7 @@
 #include "tenon/context.h"
 #include "tenon/model.h"
 #include "tenon/operator.h"
+#include "tenon/ops.h"
 #include "tenon/report.h"
 #include "tenon/run.h"
 #include "tenon/samples.h"

@@ -72,6 +72,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   if (module && (PyModule_AddFunctions(module, session_functions) < 0 ||
                  PyModule_AddFunctions(module, model_functions) < 0 ||
                  PyModule_AddFunctions(module, shape_functions) < 0 ||
+                 PyModule_AddFunctions(module, inspection_functions) < 0 ||
                  PyModule_AddFunctions(module, command_functions) < 0 ||
                  PyModule_AddStringConstant(module, "version", tn_version()) < 0))
     Py_CLEAR(module);

@@ -11,6 +11,7 @@
 // module.c
 
 extern PyMethodDef session_functions[], model_functions[], shape_functions[], command_functions[];
+extern PyMethodDef inspection_functions[];
 
 // Raises the exception for the status's code, if there is an error, and frees the status.
 bool succeeded(tn_status status);

@@ -24,6 +24,7 @@ from tenon._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from tenon._inspection import ModelOperators, Operator, OperatorUse, OpsetRange, ops
 from tenon._model import Model, ModelMetadata, load
 from tenon._native import version as __version__
 from tenon._options import (
@@ -57,8 +58,12 @@ __all__ = [
     "Model",
     "ModelError",
     "ModelMetadata",
+    "ModelOperators",
     "NodeArg",
     "NodeLabel",
+    "Operator",
+    "OperatorUse",
+    "OpsetRange",
     "OutOfMemoryError",
     "OutputResult",
     "RankedClass",
@@ -77,6 +82,7 @@ __all__ = [
     "get_isa",
     "infer_shapes",
     "load",
+    "ops",
     "run",
     "set_default_logger_severity",
     "set_default_logger_verbosity",

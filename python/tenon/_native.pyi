@@ -24,6 +24,12 @@ def open_session(
     source: Source, threads: int, outputs: tuple[bytes, ...], node_by_node: bool, /
 ) -> Session: ...
 def infer_shapes(model: Model, /) -> list[tuple[str, str, tuple[int | str | None, ...] | None]]: ...
+def ops(
+    context: Context, model: Model | None, /
+) -> tuple[
+    tuple[tuple[str, str, tuple[tuple[int, int | None], ...], int, int, bool, bool], ...],
+    str | None,
+]: ...
 def describe_session(
     session: Session, /
 ) -> tuple[tuple[Port, ...], tuple[Port, ...], Summary, int]:

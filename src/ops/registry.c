@@ -19,12 +19,14 @@ typedef struct entry {
 struct tn_registry {
   tn_arena arena;
   tn_map by_name;
+  TN_LIST(const char *) names;
 };
 
 static tn_status add_operator(tn_registry *registry, const tn_operator *op) {
   entry *added;
   TN_TRY(TN_NEW(&registry->arena, added, 1));
   *added = (entry){op, tn_map_get_name(&registry->by_name, op->name)};
+  if (!added->next) TN_APPEND(&registry->arena, registry->names, op->name);
   return tn_map_put_name(&registry->arena, &registry->by_name, op->name, added);
 }
 
@@ -50,5 +52,14 @@ const tn_operator *tn_registry_find(const tn_registry *registry, const char *dom
         (!op->last_opset || opset <= op->last_opset))
       return op;
   }
+  return NULL;
+}
+
+tn_status tn_registry_visit(const tn_registry *registry, const char *name,
+                            tn_status (*visit)(const tn_operator *, void *), void *state) {
+  const char *const *names = name ? &name : registry->names.items;
+  for (size_t i = 0; i < (name ? 1 : registry->names.count); i++)
+    for (const entry *next = tn_map_get_name(&registry->by_name, names[i]); next; next = next->next)
+      TN_TRY(visit(next->op, state));
   return NULL;
 }

@@ -13,5 +13,8 @@ void tn_registry_free(tn_registry *registry);
 // NULL if no descriptor covers the operator at that opset.
 const tn_operator *tn_registry_find(const tn_registry *registry, const char *domain,
                                     const char *name, int opset);
+// Calls `visit` on the descriptors of that name in any domain, or on all of them for NULL.
+tn_status tn_registry_visit(const tn_registry *registry, const char *name,
+                            tn_status (*visit)(const tn_operator *, void *), void *state);
 
 #endif

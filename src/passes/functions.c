@@ -1,3 +1,4 @@
+#include "analysis/calls.h"
 #include "analysis/runnable.h"
 #include "graph/edit.h"
 #include "passes/passes.h"
@@ -8,33 +9,16 @@ enum { MAX_CALL_DEPTH = 100, MAX_ADDED_NODES = 1 << 20 };
 typedef struct inliner {
   tn_model *model;
   tn_arena scratch;
-  tn_map functions;
+  tn_function_index functions;
   size_t node_limit;
   int depth;
 } inliner;
 
-static tn_status function_key(inliner *self, const char *domain, const char *name,
-                              const char *overload, const char **key) {
-  return tn_arena_format(&self->scratch, key, "%s\n%s\n%s", tn_canonical_domain(domain),
-                         tn_or_empty(name), tn_or_empty(overload));
-}
-
-// A model's own definition comes first, except that it cannot redefine a standard operator.
-static tn_status find_function(inliner *self, const tn_node *node, const tn_function **function) {
-  *function = NULL;
-  if (!self->functions.count || (tn_node_operator(node) && !*tn_canonical_domain(node->domain)))
-    return NULL;
-  const char *key;
-  TN_TRY(function_key(self, node->domain, node->op_type, node->overload, &key));
-  *function = tn_map_get_name(&self->functions, key);
-  return NULL;
-}
-
 static tn_status inline_graph(tn_graph *graph, void *state);
 
 static tn_status inline_node(inliner *self, tn_node *node) {
-  const tn_function *function;
-  TN_TRY(find_function(self, node, &function));
+  tn_function *function;
+  TN_TRY(tn_called_function(&self->functions, node, &function));
   if (!function) return tn_node_visit_graphs(node, inline_graph, self);
   if (self->depth == MAX_CALL_DEPTH)
     return tn_fail(TN_OVER_LIMIT,
@@ -61,20 +45,11 @@ static tn_status inline_graph(tn_graph *graph, void *state) {
   return tn_graph_tidy(graph);
 }
 
-static tn_status inline_all(inliner *self, tn_graph *graph) {
-  for (size_t i = 0; i < self->model->functions.count; i++) {
-    tn_function *function = self->model->functions.items[i];
-    const char *key;
-    TN_TRY(function_key(self, function->domain, function->name, function->overload, &key));
-    TN_TRY(tn_map_put_name(&self->scratch, &self->functions, key, function));
-  }
-  return inline_graph(graph, self);
-}
-
 tn_status tn_inline_functions(tn_graph *graph) {
   tn_model *model = graph->model;
   inliner self = {model, {model->arena.context}, .node_limit = model->node_count + MAX_ADDED_NODES};
-  tn_status status = inline_all(&self, graph);
+  tn_status status = tn_index_functions(&self.scratch, model, &self.functions);
+  if (!status) status = inline_graph(graph, &self);
   tn_arena_free(&self.scratch);
   return status;
 }
