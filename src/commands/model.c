@@ -1,11 +1,31 @@
 // Loading and saving, by format.
+#include <strings.h>
+
 #include "onnx/onnx.h"
+#include "onnx/text.h"
+
+static tn_onnx_form form_of(const char *path) {
+  const char *suffix = tn_or_empty(strrchr(path, '.'));
+  // The onnx package takes both.
+  return !strcasecmp(suffix, ".onnxtxt") || !strcasecmp(suffix, ".onnxtext") ? TN_ONNX_TEXT
+                                                                             : TN_ONNX_BINARY;
+}
+
+// Takes over the caller's reference to `file`.
+static tn_status read_file(tn_context *context, tn_buffer *file, const char *path,
+                           tn_model **model) {
+  if (form_of(path) == TN_ONNX_BINARY) return tn_onnx_read(context, file, path, model);
+  tn_buffer *protobuf;
+  tn_status status = tn_text_to_protobuf(context, (tn_bytes){file->data, file->size}, &protobuf);
+  tn_buffer_release(file);
+  return status ? status : tn_onnx_read(context, protobuf, path, model);
+}
 
 tn_status tn_model_load(tn_context *context, const char *path, tn_model **model) {
   *model = NULL;
-  tn_buffer *source;
-  TN_TRY(tn_buffer_map_file(context, path, &source));
-  return tn_explain(tn_onnx_read(context, source, path, model), "%s", path);
+  tn_buffer *file;
+  TN_TRY(tn_buffer_map_file(context, path, &file));
+  return tn_explain(read_file(context, file, path, model), "%s", path);
 }
 
 tn_status tn_model_load_bytes(tn_context *context, const void *data, size_t size,
@@ -17,4 +37,6 @@ tn_status tn_model_load_bytes(tn_context *context, const void *data, size_t size
   return tn_onnx_read(context, source, NULL, model);
 }
 
-tn_status tn_model_save(tn_model *model, const char *path) { return tn_onnx_write(model, path); }
+tn_status tn_model_save(tn_model *model, const char *path) {
+  return tn_onnx_write(model, path, form_of(path));
+}

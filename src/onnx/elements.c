@@ -37,6 +37,22 @@ static field_extent measure_field(const tn_weight *weight, uint32_t number) {
   return extent;
 }
 
+uint32_t tn_element_field(tn_dtype type) {
+  switch (type) {
+    case TN_FLOAT32:
+    case TN_COMPLEX64: return TN_FLOAT_DATA;
+    case TN_FLOAT64:
+    case TN_COMPLEX128: return TN_DOUBLE_DATA;
+    case TN_STRING: return TN_STRING_DATA;
+    case TN_INT64: return TN_INT64_DATA;
+    case TN_UINT32:
+    case TN_UINT64: return TN_UINT64_DATA;
+    default: return TN_INT32_DATA;
+  }
+}
+
+size_t tn_elements_per_varint(tn_dtype type) { return (size_t)TN_MAX(8 / tn_dtype_bits(type), 1); }
+
 size_t tn_raw_size(tn_dtype type, size_t count) {
   size_t bits = (size_t)tn_dtype_bits(type);
   return count / 8 * bits + tn_divide_up(count % 8 * bits, 8);
@@ -128,7 +144,7 @@ static size_t read_varints(const loader *load, uint32_t number, size_t per_varin
 }
 
 static tn_status load_varints(const loader *load, uint32_t number) {
-  size_t per_varint = (size_t)TN_MAX(8 / tn_dtype_bits(load->type), 1);
+  size_t per_varint = tn_elements_per_varint(load->type);
   size_t found = read_varints(load, number, per_varint, NULL);
   size_t needed = tn_divide_up(load->count, per_varint);
   if (found != needed) return wrong_amount(load, found, needed, "numbers");
@@ -171,16 +187,9 @@ tn_status tn_onnx_load_weight(tn_model *model, const tn_weight *weight, tn_tenso
   tn_bytes raw;
   TN_TRY(find_raw(model, weight, load.count, &storage, &raw));
   if (storage) return load_raw(&load, storage, raw);
-  switch (load.type) {
-    case TN_FLOAT32:
-    case TN_COMPLEX64: return load_fixed(&load, TN_FLOAT_DATA);
-    case TN_FLOAT64:
-    case TN_COMPLEX128: return load_fixed(&load, TN_DOUBLE_DATA);
-    case TN_INT64: return load_varints(&load, TN_INT64_DATA);
-    case TN_UINT32:
-    case TN_UINT64: return load_varints(&load, TN_UINT64_DATA);
-    default: return load_varints(&load, TN_INT32_DATA);
-  }
+  uint32_t number = tn_element_field(load.type);
+  return number == TN_FLOAT_DATA || number == TN_DOUBLE_DATA ? load_fixed(&load, number)
+                                                             : load_varints(&load, number);
 }
 
 tn_status tn_weight_raw_data(tn_model *model, tn_weight *weight, tn_arena *arena, tn_bytes *raw) {

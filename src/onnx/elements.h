@@ -15,6 +15,11 @@ enum {
   TN_UINT64_DATA = 11,
 };
 
+// The field that holds elements of this type, where they are not raw data.
+uint32_t tn_element_field(tn_dtype type);
+// More than one for the types that pack evenly into a byte.
+size_t tn_elements_per_varint(tn_dtype type);
+
 // The model's load_weight for ONNX files.
 tn_status tn_onnx_load_weight(tn_model *model, const tn_weight *weight, tn_tensor **tensor);
 

@@ -7,6 +7,9 @@
 // Takes over the caller's reference to `source`. `path` is where it came from, or NULL.
 tn_status tn_onnx_read(const tn_context *context, tn_buffer *source, const char *path,
                        tn_model **model);
-tn_status tn_onnx_write(tn_model *model, const char *path);
+
+typedef enum tn_onnx_form { TN_ONNX_BINARY, TN_ONNX_TEXT } tn_onnx_form;
+
+tn_status tn_onnx_write(tn_model *model, const char *path, tn_onnx_form form);
 
 #endif

@@ -20,7 +20,7 @@ static const impostor impostors[] = {
      "a Git LFS pointer (fetch the real file with 'git lfs pull', or download it)"},
     {0, "<!doctype html", "an HTML page (download the raw file, not the page that shows it)"},
     {0, "<html", "an HTML page (download the raw file, not the page that shows it)"},
-    {0, "<", "XML or HTML"},
+    {0, "<", "XML or HTML, or else ONNX text, whose file must be named .onnxtxt"},
     {0, "{", "JSON"},
     {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint or an .npz file"},
     {0, "\x1F\x8B", "a gzip archive"},

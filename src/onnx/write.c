@@ -5,6 +5,7 @@
 #include "onnx/codec.h"
 #include "onnx/elements.h"
 #include "onnx/onnx.h"
+#include "onnx/text.h"
 
 enum {
   MAX_PROTOBUF_SIZE = INT32_MAX,
@@ -122,14 +123,18 @@ static uint64_t encode(writer *w, tn_output_file *file) {
   return encoder.sink.size;
 }
 
-static tn_status write_files(writer *w, const char *path) {
+static tn_status write_files(writer *w, const char *path, tn_onnx_form form) {
   TN_TRY(tn_arena_format(&w->arena, &w->data_path, "%s.data", path));
   TN_TRY(tn_output_open(&w->model_file, path));
   TN_TRY(tn_visit_weights(&tn_model_message, w->model, embed_new_weight, w));
   w->over_limit = encode(w, NULL) > MAX_PROTOBUF_SIZE;
   TN_TRY(tn_visit_weights(&tn_model_message, w->model, move_to_data_file, w));
   bool has_data = w->data_file.stream != NULL;
-  if (encode(w, &w->model_file) > MAX_PROTOBUF_SIZE)
+  if (form == TN_ONNX_TEXT)
+    TN_TRY(
+        tn_explain(tn_print_model(&(tn_encoder){{.file = &w->model_file}, substitute, w}, w->model),
+                   "cannot write '%s'", path));
+  else if (encode(w, &w->model_file) > MAX_PROTOBUF_SIZE)
     return tn_fail(TN_OVER_LIMIT, "cannot write '%s': it is over 2 GB even without its weights",
                    path);
   TN_TRY(tn_output_sync(&w->model_file));
@@ -137,9 +142,9 @@ static tn_status write_files(writer *w, const char *path) {
   return tn_output_commit(&w->model_file);
 }
 
-tn_status tn_onnx_write(tn_model *model, const char *path) {
+tn_status tn_onnx_write(tn_model *model, const char *path, tn_onnx_form form) {
   writer w = {.model = model, .arena = {.context = model->arena.context}};
-  tn_status status = write_files(&w, path);
+  tn_status status = write_files(&w, path, form);
   tn_output_close(&w.model_file);
   tn_output_close(&w.data_file);
   tn_arena_free(&w.arena);
