@@ -59,9 +59,14 @@ def language_model(repository: str) -> Export:
 
 
 def speech_recognizer(repository: str) -> Export:
+    def call(model: Any, audio: Any, ids: Any) -> tuple[Any, ...]:
+        # Without a mask the decoder looks for packed sequences, which TorchScript cannot export.
+        options = {"decoder_attention_mask": torch.ones_like(ids), "use_cache": False}
+        return (model(audio, decoder_input_ids=ids, **options).logits,)
+
     return Export(
         load(transformers.WhisperForConditionalGeneration, repository),
-        lambda model, audio, ids: (model(audio, decoder_input_ids=ids, use_cache=False).logits,),
+        call,
         {
             "input_features": (torch.zeros(2, 80, 3000), {0: "batch"}),
             "decoder_input_ids": (torch.ones(2, 4, dtype=torch.int64), {0: "batch", 1: "seq"}),
