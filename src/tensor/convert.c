@@ -64,9 +64,20 @@ static int64_t truncate_real(double value, tn_dtype to) {
   return (int64_t)(value < 0x1p64 ? (uint64_t)value : UINT64_MAX);
 }
 
+// An integer too long for a double would be rounded twice on its way to a narrower float. This
+// shortens it so that only the second rounding counts: dropped bits leave the last kept one set.
+static int64_t round_to_odd(int64_t integer, bool is_signed) {
+  const int64_t dropped = (1 << 11) - 1;
+  uint64_t magnitude = is_signed && integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+  if (!(magnitude >> 53)) return integer;
+  return (integer | ((integer & dropped) + dropped)) & ~dropped;
+}
+
 static void change_class(tn_dtype from, tn_dtype to, wide_block *wide, size_t count) {
   bool from_real = tn_dtype_classify(from) == TN_CLASS_FLOAT;
   if (from_real == (tn_dtype_classify(to) == TN_CLASS_FLOAT)) return;
+  if (!from_real && tn_dtype_bits(from) == 64 && to != TN_FLOAT64)
+    EACH(wide->integers[i] = round_to_odd(wide->integers[i], from == TN_INT64));
   if (from_real && to == TN_BOOL) {
     EACH(wide->integers[i] = wide->reals[i] != 0);
   } else if (from_real && tn_dtype_bits(to) < 8) {
