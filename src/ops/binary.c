@@ -70,6 +70,20 @@ TN_FORMULA(and_integer, natural, natural, (x & y))
 TN_FORMULA(or_integer, natural, natural, x | y)
 TN_FORMULA(xor_integer, natural, natural, x ^ y)
 
+// Bits that a narrower type has no room for are dropped when the result is stored.
+enum { SHIFT_LEFT, SHIFT_RIGHT };
+TN_FORMULA(shift_natural, natural, natural, y > 63 ? 0 : p->variant == SHIFT_LEFT ? x << y : x >> y)
+TN_FORMULA(shift_integer, natural, natural,
+           p->variant == SHIFT_RIGHT ? (uint64_t)((int64_t)x >> TN_MIN(y, 63))
+           : y > 63                  ? 0
+                                     : x << y)
+
+static tn_status decode_shift(const tn_decoder *decoder, void *params) {
+  static const char *const directions[] = {"LEFT", "RIGHT", NULL};
+  return tn_decode_choice(decoder, "direction", directions,
+                          &((tn_formula_params *)params)->variant);
+}
+
 #define SYMBOLIC(name, function)                                         \
   static bool name(tn_symbols *symbols, const tn_dim *in, tn_dim *out) { \
     *out = function(symbols, in[0], in[1]);                              \
@@ -190,6 +204,8 @@ static const tn_operator operators[] = {
     BEFORE_OPSET_7("Xor", NULL, xor_integer),
     {TN_ELEMENTWISE("Add", 7, add_real, add_integer, .symbolic = add_symbolic)},
     {TN_ELEMENTWISE("And", 7, NULL, and_integer)},
+    {TN_ELEMENTWISE("BitShift", 11, NULL, shift_integer, shift_natural),
+     TN_DECODER(decode_shift, tn_formula_params)},
     {TN_ELEMENTWISE("BitwiseAnd", 18, NULL, and_integer)},
     {TN_ELEMENTWISE("BitwiseOr", 18, NULL, or_integer)},
     {TN_ELEMENTWISE("BitwiseXor", 18, NULL, xor_integer)},

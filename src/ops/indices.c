@@ -113,3 +113,31 @@ void tn_take_slices(const tn_operand *data, int axis, size_t *indices, size_t co
     source += (size_t)data->dims[axis] * places.length * size;
   }
 }
+
+tn_status tn_decode_slicing(const tn_decoder *decoder, void *params) {
+  *(tn_slicing *)params = (tn_slicing){tn_node_attribute(decoder->node, "axis") != NULL,
+                                       tn_decode_int(decoder, "axis", 0)};
+  return NULL;
+}
+
+tn_status tn_infer_selected_slices(const tn_call *call) {
+  const tn_slicing *slicing = call->params;
+  tn_operand *output = call->outputs[0];
+  if (!slicing->has_axis) return tn_set_unknown_dims(call, output, 1);
+  if (call->inputs[0]->rank < 0) return NULL;
+  int axis;
+  tn_copy_shape(output, call->inputs[0]);
+  TN_TRY(tn_normalize_axis(slicing->axis, output->rank, &axis));
+  output->dims[axis] = tn_dim_fresh(call->symbols, NULL);
+  return NULL;
+}
+
+tn_operand tn_sliced_input(const tn_call *call, int *axis) {
+  const tn_slicing *slicing = call->params;
+  tn_operand input = *call->inputs[0];
+  *axis = tn_axis_of(slicing->axis, input.rank);
+  if (slicing->has_axis) return input;
+  input.dims[0] = tn_dim_product(call->symbols, input.dims, input.rank);
+  input.rank = 1;
+  return input;
+}

@@ -1,5 +1,5 @@
-// Where the indices of the gathering and scattering operators point. Input 0 is the data and
-// input 1 the indices.
+// Where the indices of the gathering, scattering and selecting operators point. Input 0 is the
+// data, and input 1 the indices where there are any.
 #ifndef TN_OPS_INDICES_H
 #define TN_OPS_INDICES_H
 
@@ -34,5 +34,18 @@ char *tn_copy_places(char *target, const char *source, const tn_places *places,
 // Fills the output with the slices along `axis` that `count` checked indices name.
 void tn_take_slices(const tn_operand *data, int axis, size_t *indices, size_t count,
                     const tn_operand *output);
+
+// The params, or their first member, of an operator that keeps some of input 0's slices along an
+// axis or, without one, some of its elements.
+typedef struct tn_slicing {
+  bool has_axis;
+  int64_t axis;
+} tn_slicing;
+
+tn_status tn_decode_slicing(const tn_decoder *decoder, void *params);
+// Output 0, with a fresh size for how many are kept.
+tn_status tn_infer_selected_slices(const tn_call *call);
+// Input 0, flattened if there is no axis.
+tn_operand tn_sliced_input(const tn_call *call, int *axis);
 
 #endif

@@ -14,4 +14,19 @@ static inline int tn_compare_wide(tn_dtype wide, tn_wide a, tn_wide b) {
   return (a.real > b.real) - (a.real < b.real);
 }
 
+// A heap of positions. Making one takes linear time and each pop logarithmic time, so the first few
+// of many come cheaply, and all of them in n log n.
+typedef struct tn_heap {
+  size_t *items;
+  size_t count;
+  // Negative if `a` comes first. On zero the lower position does.
+  int (*compare)(const void *subject, size_t a, size_t b);
+  const void *subject;
+} tn_heap;
+
+// Turns items in any order into a heap.
+void tn_heap_arrange(tn_heap *heap);
+// Removes the first of a heap that is not empty.
+size_t tn_heap_pop(tn_heap *heap);
+
 #endif

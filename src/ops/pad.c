@@ -1,4 +1,4 @@
-// Pad.
+// Pad and CenterCropPad.
 #include "kernels/copy.h"
 #include "ops/helpers.h"
 
@@ -128,7 +128,50 @@ static tn_status run_pad(const tn_call *call) {
   return NULL;
 }
 
+static tn_status decode_center(const tn_decoder *decoder, void *params) {
+  *(tn_int_source *)params = tn_decode_ints(decoder, "axes", -1);
+  return NULL;
+}
+
+static tn_status infer_center(const tn_call *call) {
+  const tn_int_source *given = call->params;
+  tn_operand *output = call->outputs[0];
+  tn_ints axes;
+  tn_ints sizes;
+  uint32_t mask;
+  tn_copy_shape(output, call->inputs[0]);
+  TN_TRY(tn_source_ints(call, given, &axes));
+  TN_TRY(tn_axes_mask(&axes, output->rank, &mask));
+  tn_dim count = given->present ? axes.count : output->rank;
+  TN_TRY(tn_require_dims(call, 1, 1, &count));
+  TN_TRY(tn_operand_ints(call, call->inputs[1], &sizes));
+  for (int i = 0; i < count; i++)
+    output->dims[given->present ? tn_axis_of(axes.items[i], output->rank) : i] =
+        sizes.items ? sizes.items[i] : tn_dim_fresh(call->symbols, NULL);
+  return NULL;
+}
+
+static tn_status run_center(const tn_call *call) {
+  const tn_operand *output = call->outputs[0];
+  size_t size = tn_dtype_size(output->type);
+  tn_view source = tn_operand_view(call->inputs[0]);
+  tn_view target = tn_operand_view(output);
+  for (int i = 0; i < output->rank; i++) {
+    int64_t common = TN_MIN(source.dims[i], target.dims[i]);
+    source.offset += (source.dims[i] - common) / 2 * source.strides[i];
+    target.offset += (target.dims[i] - common) / 2 * target.strides[i];
+    source.dims[i] = target.dims[i] = common;
+  }
+  size_t kept = tn_view_count(&target);
+  if (kept < tn_operand_count(output)) memset(output->data, 0, tn_operand_count(output) * size);
+  if (kept) tn_copy_view(call->team, size, output->data, &target, call->inputs[0]->data, &source);
+  return NULL;
+}
+
 static const tn_operator operators[] = {
+    {TN_OPERATOR("CenterCropPad", 18), TN_DECODER(decode_center, tn_int_source),
+     .infer = infer_center, .shape_inputs = TN_INPUT(1), .run = run_center,
+     .moved_inputs = TN_INPUT(0)},
     {TN_OPERATOR("Pad", 1), TN_DECODER(decode_pad, pad_params), .infer = infer_pad,
      .shape_inputs = TN_INPUT(1) | TN_INPUT(3), .run = run_pad,
      .moved_inputs = TN_INPUT(0) | TN_INPUT(2)},

@@ -54,6 +54,22 @@ static tn_status restride_expand(const tn_call *call, size_t output, tn_view *vi
   return NULL;
 }
 
+// Version 1 takes a count and an axis.
+static tn_status infer_tile_one_axis(const tn_call *call) {
+  const tn_operand *given_axis = call->inputs[2];
+  tn_operand *output = call->outputs[0];
+  tn_dim repeats;
+  TN_TRY(tn_input_size(call, 1, 0, &repeats));
+  TN_TRY(tn_require_scalar(call, 2));
+  if (!given_axis->data) return tn_set_unknown_dims(call, output, call->inputs[0]->rank);
+  int axis;
+  tn_copy_shape(output, call->inputs[0]);
+  TN_TRY(tn_normalize_axis(tn_element_integer(given_axis->type, given_axis->data, 0), output->rank,
+                           &axis));
+  output->dims[axis] = tn_dim_mul(call->symbols, output->dims[axis], repeats);
+  return NULL;
+}
+
 static tn_status infer_tile(const tn_call *call) {
   const tn_operand *input = call->inputs[0];
   tn_operand *output = call->outputs[0];
@@ -154,13 +170,57 @@ static tn_status run_blocks(const tn_call *call) {
   return NULL;
 }
 
+// Keeps the batch's axis. Time is the other of the first two.
+static tn_status decode_reversal(const tn_decoder *decoder, void *params) {
+  int64_t batch = tn_decode_int(decoder, "batch_axis", 1);
+  int64_t time = tn_decode_int(decoder, "time_axis", 0);
+  ((tn_axis_params *)params)->axis = batch;
+  if ((batch == 0 && time == 1) || (batch == 1 && time == 0)) return NULL;
+  return TN_INVALID("its batch axis is %" PRId64 " and its time axis %" PRId64
+                    "; expected 0 and 1 in either order",
+                    batch, time);
+}
+
+static tn_status infer_reversal(const tn_call *call) {
+  int64_t batch_axis = ((const tn_axis_params *)call->params)->axis;
+  TN_TRY(tn_require_rank(call, 0, 2, TN_MAX_RANK));
+  TN_TRY(tn_require_dims(call, 1, 1, &call->inputs[0]->dims[batch_axis]));
+  return tn_infer_same_shape(call);
+}
+
+static tn_status run_reversal(const tn_call *call) {
+  const tn_operand *input = call->inputs[0];
+  const int64_t *lengths = call->inputs[1]->data;
+  int64_t batch_axis = ((const tn_axis_params *)call->params)->axis;
+  int64_t steps = input->dims[!batch_axis];
+  size_t bytes = tn_operand_span(input, 2, input->rank) * tn_dtype_size(input->type);
+  char *target = call->outputs[0]->data;
+  int64_t position[2] = {0};
+  do {
+    int64_t length = lengths[position[batch_axis]];
+    if (length < 0 || length > steps)
+      return tn_fail(TN_BAD_INPUT, "a sequence's length is %" PRId64 "; expected 0 to %" PRId64,
+                     length, steps);
+    int64_t from[] = {position[0], position[1]};
+    if (from[!batch_axis] < length) from[!batch_axis] = length - 1 - from[!batch_axis];
+    memcpy(target, (const char *)input->data + (size_t)(from[0] * input->dims[1] + from[1]) * bytes,
+           bytes);
+    target += bytes;
+  } while (tn_next_position(2, input->dims, position));
+  return NULL;
+}
+
 #define BLOCKS TN_DECODER(decode_blocks, block_params), .infer = infer_blocks, .run = run_blocks
 
 static const tn_operator operators[] = {
     {TN_OPERATOR("DepthToSpace", 1), BLOCKS},
     {TN_OPERATOR("Expand", 8), .infer = infer_expand, .shape_inputs = TN_INPUT(1),
      .run = tn_run_restrided, .restride = restride_expand, .moved_inputs = TN_INPUT(0)},
+    {TN_OPERATOR("ReverseSequence", 10), TN_DECODER(decode_reversal, tn_axis_params),
+     .infer = infer_reversal, .run = run_reversal, .moved_inputs = TN_INPUT(0)},
     {TN_OPERATOR("SpaceToDepth", 1), BLOCKS},
+    {TN_OPERATOR("Tile", 1), .last_opset = 5, .infer = infer_tile_one_axis,
+     .shape_inputs = TN_INPUT(1) | TN_INPUT(2), .run = run_tile},
     {TN_OPERATOR("Tile", 6), .infer = infer_tile, .shape_inputs = TN_INPUT(1), .run = run_tile,
      .moved_inputs = TN_INPUT(0)},
     {TN_OPERATOR("Transpose", 1), TN_DECODER(decode_transpose, tn_int_source),

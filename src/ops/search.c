@@ -1,7 +1,6 @@
-// Operators that find positions.
-#include <math.h>
-
-#include "ops/helpers.h"
+// Operators that find positions, or keep what is at them.
+#include "ops/indices.h"
+#include "ops/ordering.h"
 
 typedef struct arg_params {
   int64_t axis;
@@ -28,13 +27,8 @@ static tn_status infer_arg(const tn_call *call) {
 
 // Negative, zero or positive. NaN counts as beyond every number, in the direction of the search.
 static int compare(tn_dtype wide, const tn_wide *a, const tn_wide *b, bool largest) {
-  int order = (a->natural > b->natural) - (a->natural < b->natural);
-  if (wide == TN_INT64) order = (a->integer > b->integer) - (a->integer < b->integer);
-  if (wide == TN_FLOAT64) {
-    if (isnan(a->real) || isnan(b->real)) return !isnan(b->real) - !isnan(a->real);
-    order = (a->real > b->real) - (a->real < b->real);
-  }
-  return largest ? order : -order;
+  int order = tn_compare_wide(wide, *a, *b);
+  return largest || (wide == TN_FLOAT64 && isunordered(a->real, b->real)) ? order : -order;
 }
 
 static tn_status run_arg(const tn_call *call) {
@@ -64,13 +58,28 @@ static tn_status infer_nonzero(const tn_call *call) {
   return NULL;
 }
 
+// A string counts as zero if it is empty.
+static tn_status find_nonzero(const tn_call *call, const tn_operand *input, uint8_t **is_set) {
+  if (tn_dtype_classify(input->type) != TN_CLASS_OTHER)
+    return tn_widen_input(call, input, TN_BOOL, is_set);
+  size_t count = tn_operand_count(input);
+  uint8_t *flags;
+  TN_TRY(TN_NEW(call->scratch, flags, 2 * count));
+  if (input->type == TN_STRING) {
+    for (size_t i = 0; i < count; i++) flags[i] = ((const tn_bytes *)input->data)[i].size > 0;
+  } else {
+    tn_convert(tn_dtype_part(input->type), input->data, TN_BOOL, flags, 2 * count);
+    for (size_t i = 0; i < count; i++) flags[i] = flags[2 * i] | flags[2 * i + 1];
+  }
+  *is_set = flags;
+  return NULL;
+}
+
 static tn_status run_nonzero(const tn_call *call) {
   const tn_operand *input = call->inputs[0];
   tn_operand *output = call->outputs[0];
-  if (tn_dtype_classify(input->type) == TN_CLASS_OTHER)
-    return tn_fail(TN_UNSUPPORTED, "Tenon does not run it on %s", tn_dtype_name(input->type));
-  const uint8_t *is_set;
-  TN_TRY(tn_widen_input(call, input, TN_BOOL, &is_set));
+  uint8_t *is_set;
+  TN_TRY(find_nonzero(call, input, &is_set));
   size_t count = tn_operand_count(input);
   int64_t total = 0;
   for (size_t i = 0; i < count; i++) total += is_set[i] != 0;
@@ -86,11 +95,34 @@ static tn_status run_nonzero(const tn_call *call) {
   return NULL;
 }
 
+static tn_status infer_compress(const tn_call *call) {
+  TN_TRY(tn_require_rank(call, 1, 1, 1));
+  return tn_infer_selected_slices(call);
+}
+
+static tn_status run_compress(const tn_call *call) {
+  int axis;
+  tn_operand input = tn_sliced_input(call, &axis);
+  const uint8_t *is_kept = call->inputs[1]->data;
+  size_t length = tn_operand_count(call->inputs[1]);
+  size_t count = 0;
+  size_t *kept;
+  TN_TRY(TN_NEW(call->scratch, kept, length));
+  for (size_t i = 0; i < length; i++)
+    if (is_kept[i]) TN_TRY(tn_resolve_index((int64_t)i, input.dims[axis], &kept[count++]));
+  call->outputs[0]->dims[axis] = (int64_t)count;
+  TN_TRY(tn_allocate_output(call, 0));
+  tn_take_slices(&input, axis, kept, count, call->outputs[0]);
+  return NULL;
+}
+
 #define ARG TN_DECODER(decode_arg, arg_params), .infer = infer_arg, .run = run_arg
 
 static const tn_operator operators[] = {
     {TN_OPERATOR("ArgMax", 1), ARG},
     {TN_OPERATOR("ArgMin", 1), ARG},
+    {TN_OPERATOR("Compress", 9), TN_DECODER(tn_decode_slicing, tn_slicing), .infer = infer_compress,
+     .run = run_compress, .flags = TN_OPERATOR_DYNAMIC | TN_OPERATOR_ANY_RANK},
     {TN_OPERATOR("NonZero", 9), .infer = infer_nonzero, .run = run_nonzero,
      .flags = TN_OPERATOR_DYNAMIC | TN_OPERATOR_ANY_RANK},
 };

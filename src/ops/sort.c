@@ -1,0 +1,199 @@
+// Operators that put elements in order: TopK and Unique.
+#include "ops/indices.h"
+#include "ops/ordering.h"
+
+typedef struct top_params {
+  int64_t axis;
+  int64_t count;  // Unless input 1 gives it.
+  bool largest;
+} top_params;
+
+static tn_status decode_top(const tn_decoder *decoder, void *params) {
+  top_params *top = params;
+  *top = (top_params){tn_decode_int(decoder, "axis", -1), tn_decode_int(decoder, "k", 0),
+                      tn_decode_int(decoder, "largest", 1) != 0};
+  return top->count < 0 ? TN_INVALID("its attribute 'k' is %" PRId64, top->count) : NULL;
+}
+
+static tn_status infer_top(const tn_call *call) {
+  const top_params *params = call->params;
+  const tn_operand *input = call->inputs[0];
+  int axis;
+  tn_dim count = params->count;
+  TN_TRY(tn_normalize_axis(params->axis, input->rank, &axis));
+  TN_TRY(tn_input_size(call, 1, 0, &count));
+  if (tn_dims_differ(count, input->dims[axis]) && count > input->dims[axis])
+    return TN_INVALID("it takes %" PRId64 " elements from axis %d of the shape %s", count, axis,
+                      TN_SHAPE(call, input));
+  for (size_t i = 0; i < call->output_count; i++) {
+    tn_copy_shape(call->outputs[i], input);
+    call->outputs[i]->dims[axis] = count;
+  }
+  return NULL;
+}
+
+typedef struct line {
+  tn_wide *values;
+  tn_dtype wide;
+  int direction;
+} line;
+
+static int compare_in_line(const void *subject, size_t a, size_t b) {
+  const line *l = subject;
+  return l->direction * tn_compare_wide(l->wide, l->values[a], l->values[b]);
+}
+
+// The results are sorted whatever the attribute says, which it allows.
+static tn_status run_top(const tn_call *call) {
+  const top_params *params = call->params;
+  const tn_operand *input = call->inputs[0];
+  const tn_operand *output = call->outputs[0];
+  int axis = tn_axis_of(params->axis, input->rank);
+  size_t length = (size_t)input->dims[axis];
+  size_t count = (size_t)output->dims[axis];
+  size_t inner = tn_operand_span(input, axis + 1, input->rank);
+  size_t size = tn_dtype_size(input->type);
+  line l = {NULL, tn_dtype_widest(input->type), params->largest ? -1 : 1};
+  tn_heap heap = {.compare = compare_in_line, .subject = &l};
+  const tn_wide *values;
+  TN_TRY(tn_widen_input(call, input, l.wide, &values));
+  TN_TRY(TN_NEW(call->scratch, l.values, length));
+  TN_TRY(TN_NEW(call->scratch, heap.items, length));
+  for (size_t i = 0, lines = tn_operand_count(output) / count; i < lines; i++) {
+    size_t source = i / inner * length * inner + i % inner;
+    size_t target = i / inner * count * inner + i % inner;
+    for (heap.count = 0; heap.count < length; heap.count++) {
+      heap.items[heap.count] = heap.count;
+      l.values[heap.count] = values[source + heap.count * inner];
+    }
+    tn_heap_arrange(&heap);
+    for (size_t j = 0; j < count; j++, target += inner) {
+      size_t position = tn_heap_pop(&heap);
+      memcpy((char *)output->data + target * size,
+             (const char *)input->data + (source + position * inner) * size, size);
+      ((int64_t *)call->outputs[1]->data)[target] = (int64_t)position;
+    }
+  }
+  return NULL;
+}
+
+typedef struct unique_params {
+  tn_slicing slicing;
+  bool sorted;
+} unique_params;
+
+enum { FIRST_POSITIONS = 1, INVERSE, COUNTS };
+
+static tn_status decode_unique(const tn_decoder *decoder, void *params) {
+  ((unique_params *)params)->sorted = tn_decode_int(decoder, "sorted", 1) != 0;
+  return tn_decode_slicing(decoder, params);
+}
+
+static tn_status infer_unique(const tn_call *call) {
+  TN_TRY(tn_infer_selected_slices(call));
+  if (call->inputs[0]->rank < 0) {
+    for (size_t i = 1; i < call->output_count; i++)
+      TN_TRY(tn_set_unknown_dims(call, call->outputs[i], 1));
+    return NULL;
+  }
+  int axis;
+  tn_operand input = tn_sliced_input(call, &axis);
+  for (size_t i = 1; i < call->output_count; i++) {
+    call->outputs[i]->rank = 1;
+    call->outputs[i]->dims[0] = (i == INVERSE ? &input : call->outputs[0])->dims[axis];
+  }
+  return NULL;
+}
+
+// Strings or wide numbers as [outer, length, inner]. A complex number's parts count in `inner`.
+typedef struct slices {
+  void *values;
+  tn_dtype wide;
+  size_t outer, length, inner;
+} slices;
+
+static tn_status load_slices(const tn_call *call, const tn_operand *input, int axis, slices *s) {
+  tn_dtype part = tn_dtype_part(input->type);
+  size_t count = tn_operand_count(input);
+  *s = (slices){input->data, tn_dtype_widest(part), count ? tn_operand_span(input, 0, axis) : 0,
+                (size_t)input->dims[axis], tn_operand_span(input, axis + 1, input->rank)};
+  if (part == input->type) return tn_widen_input(call, input, s->wide, &s->values);
+  s->inner *= 2;
+  tn_operand parts = {part, 1, {2 * (int64_t)count}, input->data};
+  return tn_widen_input(call, &parts, s->wide, &s->values);
+}
+
+static int compare_slices(const void *subject, size_t a, size_t b) {
+  const slices *s = subject;
+  const tn_bytes *strings = s->values;
+  const tn_wide *numbers = s->values;
+  for (size_t outer = 0; outer < s->outer; outer++)
+    for (size_t i = 0; i < s->inner; i++) {
+      size_t left = (outer * s->length + a) * s->inner + i;
+      size_t right = (outer * s->length + b) * s->inner + i;
+      int order = s->wide == TN_STRING ? tn_compare_strings(strings[left], strings[right])
+                                       : tn_compare_wide(s->wide, numbers[left], numbers[right]);
+      if (order) return order;
+    }
+  return 0;
+}
+
+// Groups of equal slices.
+typedef struct groups {
+  size_t count;
+  size_t *firsts;   // For each group, its first slice.
+  size_t *numbers;  // For each slice, its group.
+} groups;
+
+static tn_status find_sorted_groups(const tn_call *call, const slices *s, groups *g) {
+  tn_heap heap = {NULL, s->length, compare_slices, s};
+  g->count = 0;
+  TN_TRY(TN_NEW(call->scratch, heap.items, s->length));
+  TN_TRY(TN_NEW(call->scratch, g->firsts, s->length));
+  TN_TRY(TN_NEW(call->scratch, g->numbers, s->length));
+  for (size_t i = 0; i < s->length; i++) heap.items[i] = i;
+  for (tn_heap_arrange(&heap); heap.count;) {
+    size_t next = tn_heap_pop(&heap);
+    if (!g->count || compare_slices(s, g->firsts[g->count - 1], next)) g->firsts[g->count++] = next;
+    g->numbers[next] = g->count - 1;
+  }
+  return NULL;
+}
+
+static void number_by_appearance(groups *g, size_t length) {
+  size_t seen = 0;
+  for (size_t i = 0; i < length; i++) {
+    size_t first = g->firsts[g->numbers[i]];
+    g->numbers[i] = first == i ? seen++ : g->numbers[first];
+  }
+  for (size_t i = length; i--;) g->firsts[g->numbers[i]] = i;
+}
+
+static tn_status run_unique(const tn_call *call) {
+  int axis;
+  tn_operand input = tn_sliced_input(call, &axis);
+  slices s;
+  groups g;
+  TN_TRY(load_slices(call, &input, axis, &s));
+  TN_TRY(find_sorted_groups(call, &s, &g));
+  if (!((const unique_params *)call->params)->sorted) number_by_appearance(&g, s.length);
+  for (size_t i = 0; i < call->output_count; i++) {
+    if (i != INVERSE) call->outputs[i]->dims[i ? 0 : axis] = (int64_t)g.count;
+    TN_TRY(tn_allocate_output(call, i));
+    int64_t *list = call->outputs[i]->data;
+    for (size_t j = 0; i == FIRST_POSITIONS && j < g.count; j++) list[j] = (int64_t)g.firsts[j];
+    for (size_t j = 0; i == INVERSE && j < s.length; j++) list[j] = (int64_t)g.numbers[j];
+    for (size_t j = 0; i == COUNTS && j < g.count; j++) list[j] = 0;
+    for (size_t j = 0; i == COUNTS && j < s.length; j++) list[g.numbers[j]]++;
+  }
+  tn_take_slices(&input, axis, g.firsts, g.count, call->outputs[0]);
+  return NULL;
+}
+
+static const tn_operator operators[] = {
+    {TN_OPERATOR("TopK", 1), TN_DECODER(decode_top, top_params), .infer = infer_top,
+     .shape_inputs = TN_INPUT(1), .run = run_top},
+    {TN_OPERATOR("Unique", 11), TN_DECODER(decode_unique, unique_params), .infer = infer_unique,
+     .run = run_unique, .flags = TN_OPERATOR_DYNAMIC | TN_OPERATOR_ANY_RANK},
+};
+TN_FAMILY(tn_sort_family, operators);
