@@ -226,6 +226,14 @@ void tn_narrow_output(const tn_operand *output, tn_dtype type, const void *wide)
   tn_convert(type, wide, output->type, output->data, tn_operand_count(output));
 }
 
+tn_operand tn_real_parts(const tn_operand *operand) {
+  tn_dtype type = tn_dtype_part(operand->type);
+  return (tn_operand){.type = type,
+                      .rank = 2,
+                      .dims = {(tn_dim)tn_operand_count(operand), type == operand->type ? 1 : 2},
+                      .data = operand->data};
+}
+
 tn_status tn_run_restrided(const tn_call *call) {
   const tn_operand *input = call->inputs[0];
   for (size_t i = 0; i < call->output_count; i++) {

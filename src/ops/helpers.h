@@ -108,6 +108,10 @@ tn_status tn_widen_input(const tn_call *call, const tn_operand *input, tn_dtype 
 tn_status tn_wide_output(const tn_call *call, const tn_operand *output, void *wide);
 void tn_narrow_output(const tn_operand *output, tn_dtype type, const void *wide);
 
+// The elements as a matrix with a row for each: the two parts of a complex number, or any other
+// element alone. That lets arithmetic that is linear serve complex numbers too.
+tn_operand tn_real_parts(const tn_operand *operand);
+
 // Run function for operators with `restride`.
 tn_status tn_run_restrided(const tn_call *call);
 // Run function for a container whose items are the inputs.

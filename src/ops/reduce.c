@@ -104,9 +104,8 @@ static uint64_t reduce_integers(tn_reduction reduction, tn_dtype type, const tn_
   return is_signed ? (uint64_t)((int64_t)result / (int64_t)count) : result / count;
 }
 
-// The input's elements in a wide type, with those that reduce to one result side by side.
-static tn_status gather_lines(const tn_call *call, uint32_t mask, tn_dtype wide, tn_wide **lines) {
-  const tn_operand *input = call->inputs[0];
+tn_status tn_gather_lines(const tn_call *call, const tn_operand *input, uint32_t mask,
+                          tn_dtype wide, void *lines) {
   tn_axis_order order;
   int placed = 0;
   for (uint32_t reduced = 0; reduced < 2; reduced++)
@@ -116,9 +115,12 @@ static tn_status gather_lines(const tn_call *call, uint32_t mask, tn_dtype wide,
   tn_view target = tn_view_ordered(input->rank, input->dims, order);
   TN_TRY(tn_widen_input(call, input, wide, lines));
   if (tn_view_same_layout(&source, &target)) return NULL;
-  const tn_wide *values = *lines;
-  TN_TRY(tn_wide_output(call, input, lines));
-  tn_copy_view(call->team, sizeof(tn_wide), *lines, &target, values, &source);
+  const tn_wide *values;
+  tn_wide *gathered;
+  memcpy(&values, lines, sizeof values);
+  TN_TRY(tn_wide_output(call, input, &gathered));
+  tn_copy_view(call->team, sizeof(tn_wide), gathered, &target, values, &source);
+  memcpy(lines, &gathered, sizeof gathered);
   return NULL;
 }
 
@@ -131,7 +133,7 @@ static tn_status run_reduce(const tn_call *call) {
   tn_wide *lines;
   tn_wide *results;
   TN_TRY(tn_reduced_axes(call, &mask));
-  TN_TRY(gather_lines(call, mask, wide, &lines));
+  TN_TRY(tn_gather_lines(call, call->inputs[0], mask, wide, &lines));
   TN_TRY(tn_wide_output(call, output, &results));
   size_t count = tn_operand_count(output);
   size_t length = tn_operand_count(call->inputs[0]) / count;

@@ -25,5 +25,9 @@ typedef struct tn_reduce_params {
 
 // A bit for each axis that the call reduces. Its list of axes must be constant.
 tn_status tn_reduced_axes(const tn_call *call, uint32_t *mask);
+// The input's elements in a wide type, with those that differ only along the axes in `mask` side by
+// side. `lines` is the address of a pointer.
+tn_status tn_gather_lines(const tn_call *call, const tn_operand *input, uint32_t mask,
+                          tn_dtype wide, void *lines);
 
 #endif

@@ -33,7 +33,7 @@ static int64_t nearest_index(const tn_resample_method *method, const tn_resample
   return (int64_t)fmin(fmax(index, 0), (double)axis->input - 1);
 }
 
-static double filter_weight(const tn_resample_method *method, double distance) {
+double tn_filter_weight(const tn_resample_method *method, double distance) {
   if (method->filter == TN_LINEAR) return fmax(1 - distance, 0);
   double a = method->cubic_a;
   if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
@@ -55,7 +55,7 @@ static tn_status weigh(tn_arena *arena, const tn_resample_method *method,
   for (int64_t tap = low; tap <= high; tap++) {
     int64_t inside = tn_clamp(tap, 0, axis->input - 1);
     if (method->exclude_outside && inside != tap) continue;
-    double weight = filter_weight(method, fabs((double)tap - x) * squeeze);
+    double weight = tn_filter_weight(method, fabs((double)tap - x) * squeeze);
     weights[inside - sample->first] += weight;
     total += weight;
   }

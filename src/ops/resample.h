@@ -40,6 +40,9 @@ typedef struct tn_sample {
   const double *weights;
 } tn_sample;
 
+// Of the linear or the cubic filter, at a distance that is not negative.
+double tn_filter_weight(const tn_resample_method *method, double distance);
+
 tn_status tn_plan_samples(tn_arena *arena, const tn_resample_method *method,
                           const tn_resample_axis *axis, tn_sample **samples);
 
