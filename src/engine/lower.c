@@ -26,6 +26,8 @@ static tn_status lower(tn_inference *inference, tn_node *node) {
     if (node->inputs.items[i] && !tn_value_is_constant(node->inputs.items[i])) return NULL;
   tn_call call;
   TN_TRY(tn_inference_call(inference, node, true, &call));
+  if (((const tn_normalization_params *)call.params)->training || call.inputs[1]->rank != 1)
+    return NULL;
   // As a Mul, a symbolic channel count could broadcast where it should be an error.
   const tn_operand *x = call.inputs[0];
   if (x->type != TN_FLOAT32 || x->rank < 2 || !tn_dim_is_constant(x->dims[1])) return NULL;

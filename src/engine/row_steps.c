@@ -178,7 +178,7 @@ static tn_status bind_layer_norm(tn_binder *binder, const tn_group *group, const
     // The kernel takes exactly one factor for each element of a row.
     const tn_operand *factors = call->inputs[i];
     int first = TN_MAX(factors->rank - (input->rank - axis), 0);
-    if (tn_operand_count(factors) != length ||
+    if (factors->type != TN_FLOAT32 || tn_operand_count(factors) != length ||
         tn_operand_span(factors, first, factors->rank) != length)
       return NULL;
   }

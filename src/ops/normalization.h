@@ -1,4 +1,4 @@
-// Batch, instance and layer normalization.
+// Operators that normalize by statistics: batch, instance, group, layer, RMS and mean-variance.
 #ifndef TN_OPS_NORMALIZATION_H
 #define TN_OPS_NORMALIZATION_H
 
@@ -6,12 +6,21 @@
 
 typedef struct tn_normalization_params {
   double epsilon;
-  int64_t axis;    // LayerNormalization normalizes the axes from this one on.
-  tn_dtype stash;  // The type of its statistics.
+  int64_t axis;    // Layer and RMS normalization take the axes from this one on.
+  tn_dtype stash;  // The type of LayerNormalization's statistics.
+
+  // BatchNormalization.
+  bool training;
+  bool per_activation;  // Its parameters may have every axis of the input but the first.
+  double momentum;
+
+  // GroupNormalization.
+  int64_t groups;
+  bool scales_groups;  // The scale and the bias have a value per group, not per channel.
 } tn_normalization_params;
 
-// BatchNormalization is x * scale + shift per channel. These come from inputs 1 to 4, which must
-// have their data, and live in the call's scratch memory.
+// Outside training, BatchNormalization is x * scale + shift. These come from inputs 1 to 4, which
+// must have their data. They have those inputs' shape and live in the call's scratch memory.
 tn_status tn_batch_norm_factors(const tn_call *call, double **scale, double **shift);
 
 #endif

@@ -17,13 +17,15 @@ typedef struct resize_params {
 
 static tn_status decode_method(const tn_decoder *decoder, tn_resample_method *method) {
   static const char *const filters[] = {"nearest", "linear", "cubic", NULL};
+  static const char *const planar_filters[] = {"nearest", "bilinear", NULL};
   static const char *const coordinates[] = {
       "asymmetric",    "half_pixel",           "half_pixel_symmetric", "pytorch_half_pixel",
       "align_corners", "tf_half_pixel_for_nn", "tf_crop_and_resize",   NULL};
   static const char *const roundings[] = {
       "simple", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
   int choices[3];
-  TN_TRY(tn_decode_choice(decoder, "mode", filters, &choices[0]));
+  bool planar = decoder->schema->since < 7;
+  TN_TRY(tn_decode_choice(decoder, "mode", planar ? planar_filters : filters, &choices[0]));
   TN_TRY(tn_decode_choice(decoder, "coordinate_transformation_mode", coordinates, &choices[1]));
   TN_TRY(tn_decode_choice(decoder, "nearest_mode", roundings, &choices[2]));
   *method = (tn_resample_method){choices[0],
@@ -35,16 +37,27 @@ static tn_status decode_method(const tn_decoder *decoder, tn_resample_method *me
   return NULL;
 }
 
+static tn_status decode_fixed_scales(const tn_decoder *decoder, tn_operand *scales) {
+  const tn_attribute *listed = tn_node_attribute(decoder->node, "scales");
+  *scales = (tn_operand){.type = TN_FLOAT32, .rank = 1};
+  if (listed) {
+    scales->dims[0] = (tn_dim)listed->reals.count;
+    scales->data = listed->reals.items;
+  }
+  if (!tn_node_attribute(decoder->node, "height_scale")) return NULL;
+  float planar[] = {1, 1, tn_decode_float(decoder, "height_scale", 1),
+                    tn_decode_float(decoder, "width_scale", 1)};
+  scales->dims[0] = TN_COUNT_OF(planar);
+  return tn_arena_copy(decoder->arena, planar, sizeof planar, &scales->data);
+}
+
 static tn_status decode_resize(const tn_decoder *decoder, void *params) {
   static const char *const aspects[] = {"stretch", "not_larger", "not_smaller", NULL};
   resize_params *resize = params;
   resize->outside_value = tn_decode_float(decoder, "extrapolation_value", 0);
   resize->axes = tn_decode_ints(decoder, "axes", -1);
   resize->scales_input = decoder->schema->input_count > 2 ? 2 : 1;
-  const tn_attribute *scales = tn_node_attribute(decoder->node, "scales");
-  if (scales)
-    resize->fixed_scales = (tn_operand){
-        .type = TN_FLOAT32, .rank = 1, .dims = {(tn_dim)scales->reals.count}, scales->reals.items};
+  TN_TRY(decode_fixed_scales(decoder, &resize->fixed_scales));
   TN_TRY(tn_decode_choice(decoder, "keep_aspect_ratio_policy", aspects, &resize->aspect));
   return decode_method(decoder, &resize->method);
 }
@@ -53,6 +66,12 @@ static tn_status decode_resize(const tn_decoder *decoder, void *params) {
 static const tn_operand *nonempty_input(const tn_call *call, size_t index) {
   const tn_operand *input = tn_input(call, index);
   return input && tn_operand_is_concrete(input) && !tn_operand_count(input) ? NULL : input;
+}
+
+static const tn_operand *given_scales(const tn_call *call) {
+  const resize_params *params = call->params;
+  return params->fixed_scales.data ? &params->fixed_scales
+                                   : nonempty_input(call, params->scales_input);
 }
 
 // The axes that the lists of scales or sizes refer to. With symbolic shapes, sizes are dims.
@@ -70,13 +89,16 @@ static tn_status check_length(const char *name, const tn_operand *list, int expe
 static tn_status scale_axis(tn_symbols *symbols, float scale, tn_resample_axis *axis) {
   if (!(scale > 0 && scale < 0x1p31)) return TN_INVALID("it has a scale of %g", scale);
   axis->scale = scale;
-  int exponent;
-  if (scale == floorf(scale))
-    axis->output = tn_dim_mul(symbols, axis->input, (int64_t)scale);
+  // A short binary fraction, such as 1.5, is exact. Other scales need the size, to round as the
+  // float32 product does.
+  int shift = 0;
+  while (shift < 30 && ldexpf(scale, shift) != floorf(ldexpf(scale, shift))) shift++;
+  float numerator = ldexpf(scale, shift);
+  if (numerator == floorf(numerator) && (!shift || numerator < 256))
+    axis->output = tn_dim_div(symbols, tn_dim_mul(symbols, axis->input, (int64_t)numerator),
+                              INT64_C(1) << shift);
   else if (tn_dim_is_constant(axis->input))
     axis->output = (int64_t)fminf((float)axis->input * scale, 0x1p62F);
-  else if (frexpf(scale, &exponent) == 0.5F && exponent > -31)
-    axis->output = tn_dim_div(symbols, axis->input, INT64_C(1) << (1 - exponent));
   return NULL;
 }
 
@@ -141,9 +163,10 @@ static tn_status resolve(const tn_call *call, resizing *plan) {
   }
   if (params->method.coordinates == TN_CROP) TN_TRY(apply_crop(call, plan));
   const tn_operand *sizes = nonempty_input(call, 3);
+  const tn_operand *scales = given_scales(call);
+  if (sizes && scales && tn_operand_is_concrete(sizes) && tn_operand_is_concrete(scales))
+    return TN_INVALID("it has both scales and sizes");
   if (sizes) return apply_sizes(call, sizes, plan);
-  const tn_operand *scales = params->fixed_scales.data ? &params->fixed_scales
-                                                       : nonempty_input(call, params->scales_input);
   if (!scales) return TN_INVALID("it has neither scales nor sizes");
   TN_TRY(check_length("scales", scales, plan->count));
   for (int i = 0; scales->data && i < plan->count; i++)
@@ -152,7 +175,20 @@ static tn_status resolve(const tn_call *call, resizing *plan) {
   return NULL;
 }
 
+// Unless 'axes' picks some, the scales or the sizes have a value for each axis.
+static tn_status infer_rank(const tn_call *call) {
+  const resize_params *params = call->params;
+  const tn_operand *list = nonempty_input(call, 3);
+  if (!list) list = given_scales(call);
+  if (params->axes.count || !list || !tn_operand_is_concrete(list)) return NULL;
+  return tn_set_unknown_dims(call, call->outputs[0], (int64_t)tn_operand_count(list));
+}
+
 static tn_status infer_resize(const tn_call *call) {
+  if (call->inputs[0]->type == TN_STRING &&
+      ((const resize_params *)call->params)->method.filter != TN_NEAREST)
+    return TN_INVALID("strings cannot be interpolated; its mode must be 'nearest'");
+  if (call->inputs[0]->rank < 0) return infer_rank(call);
   resizing plan;
   TN_TRY(resolve(call, &plan));
   tn_operand *output = call->outputs[0];
@@ -189,11 +225,12 @@ tn_status tn_resize_only_repeats(const tn_call *call, bool *repeats) {
 }
 
 // `current` is resampled along `axis` into new scratch memory. Nearest sampling only moves
-// elements, so it serves every type; the other filters need doubles.
+// elements, so it serves every type; the other filters need elements that are one or two doubles.
 static tn_status resample(const tn_call *call, int axis, const tn_sample *samples,
                           const void *outside, tn_operand *current) {
   size_t size = tn_dtype_size(current->type);
   size_t inner = tn_operand_span(current, axis + 1, current->rank);
+  size_t reals = inner * size / sizeof(double);
   size_t outer = tn_operand_span(current, 0, axis);
   size_t source_bytes = (size_t)current->dims[axis] * inner * size;
   const char *source = current->data;
@@ -208,8 +245,8 @@ static tn_status resample(const tn_call *call, int axis, const tn_sample *sample
       for (size_t i = 0; !sample->count && i < inner; i++) memcpy(target + i * size, outside, size);
       if (sample->count == 1) memcpy(target, first, inner * size);
       for (size_t tap = 0; sample->count > 1 && tap < (size_t)sample->count; tap++)
-        for (size_t i = 0; i < inner; i++)
-          ((double *)target)[i] += sample->weights[tap] * ((const double *)first)[tap * inner + i];
+        for (size_t i = 0; i < reals; i++)
+          ((double *)target)[i] += sample->weights[tap] * ((const double *)first)[tap * reals + i];
     }
   }
   return NULL;
@@ -218,17 +255,15 @@ static tn_status resample(const tn_call *call, int axis, const tn_sample *sample
 static tn_status run_resize(const tn_call *call) {
   const resize_params *params = call->params;
   tn_operand current = *call->inputs[0];
-  tn_dtype_class kind = tn_dtype_classify(current.type);
+  tn_operand parts = tn_real_parts(&current);
   tn_bytes outside = {0};
   bool filters = params->method.filter != TN_NEAREST;
   if (filters) {
-    if (kind == TN_CLASS_OTHER)
-      return TN_INVALID("%s cannot be filtered", tn_dtype_name(current.type));
-    TN_TRY(tn_widen_input(call, call->inputs[0], TN_FLOAT64, &current.data));
-    current.type = TN_FLOAT64;
+    TN_TRY(tn_widen_input(call, &parts, TN_FLOAT64, &current.data));
+    current.type = parts.dims[1] == 2 ? TN_COMPLEX128 : TN_FLOAT64;
   }
-  if (kind != TN_CLASS_OTHER)
-    tn_convert(TN_FLOAT64, &params->outside_value, current.type, &outside, 1);
+  tn_dtype working = filters ? TN_FLOAT64 : parts.type;
+  if (working != TN_STRING) tn_convert(TN_FLOAT64, &params->outside_value, working, &outside, 1);
   resizing plan;
   TN_TRY(resolve(call, &plan));
   for (int axis = current.rank; axis--;) {
@@ -236,18 +271,20 @@ static tn_status run_resize(const tn_call *call) {
     TN_TRY(plan_axis(call, &plan.axes[axis], &samples));
     if (samples) TN_TRY(resample(call, axis, samples, &outside, &current));
   }
-  if (filters && kind != TN_CLASS_FLOAT)
-    tn_round_to_range(call->outputs[0]->type, current.data, tn_operand_count(&current));
-  tn_narrow_output(call->outputs[0], current.type, current.data);
+  parts = tn_real_parts(call->outputs[0]);
+  if (filters && tn_dtype_classify(parts.type) != TN_CLASS_FLOAT)
+    tn_round_to_range(parts.type, current.data, tn_operand_count(&current));
+  tn_narrow_output(&parts, working, current.data);
   return NULL;
 }
 
 #define RESIZE                                                                        \
   TN_DECODER(decode_resize, resize_params), .infer = infer_resize, .run = run_resize, \
-                                            .shape_inputs = ~TN_INPUT(0)
+                                            .shape_inputs = ~TN_INPUT(0),             \
+                                            .flags = TN_OPERATOR_ANY_RANK
 
 static const tn_operator operators[] = {
     {TN_OPERATOR("Resize", 10), RESIZE},
-    {TN_OPERATOR("Upsample", 7), RESIZE},
+    {TN_OPERATOR("Upsample", 1), RESIZE},
 };
 TN_FAMILY(tn_resize_family, operators);

@@ -155,6 +155,13 @@ tn_status tn_resolve_transposed_window(const tn_call *call, const tn_operand *we
   return NULL;
 }
 
+tn_status tn_infer_window_rank(const tn_call *call) {
+  size_t axes = ((const tn_window_params *)call->params)->kernel.count;
+  if (axes) TN_TRY(tn_set_unknown_dims(call, call->outputs[0], 2 + (int64_t)axes));
+  for (size_t i = 1; i < call->output_count; i++) tn_copy_shape(call->outputs[i], call->outputs[0]);
+  return NULL;
+}
+
 void tn_set_window_output(const tn_window *window, tn_dim batch, tn_dim channels,
                           tn_operand *output) {
   output->rank = 2 + window->rank;

@@ -37,6 +37,8 @@ tn_status tn_resolve_window(const tn_call *call, const tn_operand *weights, tn_w
 // is the window that it undoes, whose axes have this operator's output as their input.
 tn_status tn_resolve_transposed_window(const tn_call *call, const tn_operand *weights,
                                        tn_window *window);
+// Shape rule for an input of unknown rank: 'kernel_shape' gives the outputs theirs.
+tn_status tn_infer_window_rank(const tn_call *call);
 // Sets [batch, channels, spatial sizes].
 void tn_set_window_output(const tn_window *window, tn_dim batch, tn_dim channels,
                           tn_operand *output);
