@@ -1,17 +1,23 @@
 #include "graph/dim.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 // An expression that outgrows these becomes an opaque atom, which bounds the cost of each step.
 enum { MAX_FACTORS = 8, MAX_TERMS = 16, MAX_TEXT_DEPTH = 16 };
 
 typedef enum atom_kind { SIZE, OPAQUE, QUOTIENT, MINIMUM, MAXIMUM, BROADCAST } atom_kind;
 
+// The least and the most that an expression can be. Either may be infinite.
+typedef struct bounds {
+  double low, high;
+} bounds;
+
 // What a sum of products cannot express.
 typedef struct tn_atom {
   int64_t key[3];  // The kind and the two operands.
   const char *name;
-  bool nonnegative;
+  bounds range;
   tn_dim dim;
 } atom;
 
@@ -110,7 +116,8 @@ static tn_dim intern_atom(tn_symbols *symbols, atom added) {
 }
 
 static tn_dim intern_sum(tn_symbols *symbols, const sum *added) {
-  if (added->too_large) return intern_atom(symbols, (atom){.key = {OPAQUE}});
+  if (added->too_large)
+    return intern_atom(symbols, (atom){.key = {OPAQUE}, .range = {-INFINITY, INFINITY}});
   if (!added->count) return 0;
   if (!added->terms[0].factors[0]) return tn_dim_of(added->terms[0].coefficient);
   stored_sum *stored = tn_map_get(&symbols->sum_index, added->terms, added->count * sizeof(term));
@@ -119,7 +126,7 @@ static tn_dim intern_sum(tn_symbols *symbols, const sum *added) {
 }
 
 tn_dim tn_dim_fresh(tn_symbols *symbols, const char *name) {
-  return intern_atom(symbols, (atom){.key = {SIZE}, .name = name, .nonnegative = true});
+  return intern_atom(symbols, (atom){.key = {SIZE}, .name = name, .range = {0, INFINITY}});
 }
 
 static bool both_constant(tn_dim a, tn_dim b) {
@@ -197,6 +204,43 @@ static const atom *sole_atom(const tn_symbols *symbols, tn_dim dim) {
   return first->dim == dim ? first : NULL;
 }
 
+static bounds multiply_bounds(bounds a, bounds b) {
+  bounds product = {INFINITY, -INFINITY};
+  for (int corner = 0; corner < 4; corner++) {
+    double x = corner & 1 ? a.high : a.low;
+    double y = corner & 2 ? b.high : b.low;
+    double value = x == 0 || y == 0 ? 0 : x * y;
+    product = (bounds){fmin(product.low, value), fmax(product.high, value)};
+  }
+  return product;
+}
+
+// Doubles hold smaller integers exactly. Past that, a bound is given up.
+static bounds exact_or_open(bounds range) {
+  return (bounds){range.low < -0x1p52 ? -INFINITY : fmin(range.low, 0x1p52),
+                  range.high > 0x1p52 ? INFINITY : fmax(range.high, -0x1p52)};
+}
+
+static bounds bounds_of(const tn_symbols *symbols, tn_dim dim) {
+  sum terms = expand(symbols, dim);
+  bounds total = {0, 0};
+  for (const term *next = terms.terms; next < terms.terms + terms.count; next++) {
+    bounds part = exact_or_open((bounds){(double)next->coefficient, (double)next->coefficient});
+    for (int i = 0; i < MAX_FACTORS && next->factors[i]; i++)
+      part =
+          exact_or_open(multiply_bounds(part, symbols->atoms.items[next->factors[i] - 1]->range));
+    total = exact_or_open((bounds){total.low + part.low, total.high + part.high});
+  }
+  return total;
+}
+
+// An atom that can have only one value is that value.
+static tn_dim intern_bounded(tn_symbols *symbols, atom_kind kind, tn_dim a, tn_dim b,
+                             bounds range) {
+  return range.low == range.high ? (tn_dim)range.low
+                                 : intern_atom(symbols, (atom){{kind, a, b}, .range = range});
+}
+
 // floor((floor(x / m) + y) / n) is floor((x + m y) / (m n)), which keeps stacked strides short.
 static bool merge_quotients(tn_symbols *symbols, tn_dim *dividend, tn_dim *divisor) {
   sum terms = expand(symbols, *dividend);
@@ -236,10 +280,12 @@ tn_dim tn_dim_div(tn_symbols *symbols, tn_dim a, tn_dim b) {
   if (both_constant(rest, b)) return tn_dim_add(symbols, quotient, floor_divide(rest, b));
   if (merge_quotients(symbols, &rest, &b))
     return tn_dim_add(symbols, quotient, tn_dim_div(symbols, rest, b));
-  bool nonnegative = tn_dim_is_nonnegative(symbols, rest) && tn_dim_is_nonnegative(symbols, b);
-  return tn_dim_add(
-      symbols, quotient,
-      intern_atom(symbols, (atom){.key = {QUOTIENT, rest, b}, .nonnegative = nonnegative}));
+  bounds range = bounds_of(symbols, rest);
+  if (b > 0)
+    range = (bounds){floor(range.low / (double)b), floor(range.high / (double)b)};
+  else
+    range = (bounds){range.low >= 0 && tn_dim_is_nonnegative(symbols, b) ? 0 : -INFINITY, INFINITY};
+  return tn_dim_add(symbols, quotient, intern_bounded(symbols, QUOTIENT, rest, b, range));
 }
 
 tn_dim tn_dim_div_up(tn_symbols *symbols, tn_dim a, tn_dim b) {
@@ -247,22 +293,17 @@ tn_dim tn_dim_div_up(tn_symbols *symbols, tn_dim a, tn_dim b) {
 }
 
 bool tn_dim_is_nonnegative(const tn_symbols *symbols, tn_dim dim) {
-  if (tn_dim_is_constant(dim)) return dim >= 0;
-  const stored_sum *stored = symbols->sums.items[dim - TN_FIRST_HANDLE];
-  for (const term *next = stored->terms; next < stored->terms + stored->count; next++) {
-    if (next->coefficient < 0) return false;
-    for (int i = 0; i < MAX_FACTORS && next->factors[i]; i++)
-      if (!symbols->atoms.items[next->factors[i] - 1]->nonnegative) return false;
-  }
-  return true;
+  return tn_dim_is_constant(dim) ? dim >= 0 : bounds_of(symbols, dim).low >= 0;
 }
 
 // The operands of these atoms commute, so they are stored in one order.
 static tn_dim intern_pair(tn_symbols *symbols, atom_kind kind, tn_dim a, tn_dim b) {
-  int known = tn_dim_is_nonnegative(symbols, a) + tn_dim_is_nonnegative(symbols, b);
-  bool nonnegative = kind == BROADCAST || known >= (kind == MAXIMUM ? 1 : 2);
-  return intern_atom(symbols,
-                     (atom){.key = {kind, TN_MIN(a, b), TN_MAX(a, b)}, .nonnegative = nonnegative});
+  bounds x = bounds_of(symbols, a);
+  bounds y = bounds_of(symbols, b);
+  bounds range = {(kind == MAXIMUM ? fmax : fmin)(x.low, y.low),
+                  (kind == MINIMUM ? fmin : fmax)(x.high, y.high)};
+  if (kind == BROADCAST) range.low = fmax(range.low, 0);
+  return intern_bounded(symbols, kind, TN_MIN(a, b), TN_MAX(a, b), range);
 }
 
 static bool is_at_least(tn_symbols *symbols, tn_dim a, tn_dim b) {

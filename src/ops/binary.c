@@ -96,11 +96,12 @@ SYMBOLIC(mul_symbolic, tn_dim_mul)
 SYMBOLIC(max_symbolic, tn_dim_max)
 SYMBOLIC(min_symbolic, tn_dim_min)
 
-// Div truncates where sizes round down, so they agree only without negative numbers.
+// Div rounds towards zero, where sizes round down.
 static bool div_symbolic(tn_symbols *symbols, const tn_dim *in, tn_dim *out) {
-  if (!in[1] || !tn_dim_is_nonnegative(symbols, in[0]) || !tn_dim_is_nonnegative(symbols, in[1]))
-    return false;
-  *out = tn_dim_div(symbols, in[0], in[1]);
+  if (!in[1] || !tn_dim_is_nonnegative(symbols, in[1])) return false;
+  tn_dim above = tn_dim_max(symbols, in[0], 0);
+  tn_dim below = tn_dim_max(symbols, tn_dim_sub(symbols, 0, in[0]), 0);
+  *out = tn_dim_sub(symbols, tn_dim_div(symbols, above, in[1]), tn_dim_div(symbols, below, in[1]));
   return true;
 }
 

@@ -27,7 +27,10 @@ static tn_dim place_index(tn_symbols *symbols, tn_dim index, tn_dim size, int lo
   tn_dim high = tn_dim_add(symbols, size, slack);
   if (!tn_dim_is_constant(index)) {
     if (tn_dim_is_nonnegative(symbols, index)) return tn_dim_min(symbols, index, high);
-    return tn_dim_fresh(symbols, NULL);
+    tn_dim is_negative =
+        tn_dim_min(symbols, tn_dim_max(symbols, tn_dim_sub(symbols, 0, index), 0), 1);
+    index = tn_dim_add(symbols, index, tn_dim_mul(symbols, is_negative, size));
+    return tn_dim_min(symbols, tn_dim_max(symbols, index, low), high);
   }
   bool is_far = !tn_dim_is_constant(size) && (index >= FAR || index <= -FAR);
   if (index >= 0) return is_far ? high : tn_dim_min(symbols, index, high);

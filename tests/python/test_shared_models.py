@@ -57,10 +57,10 @@ def test_matches_onnxruntime(folder, name):
 def test_matches_its_authors_outputs(folder, name):
     session = tenon.InferenceSession(folder / f"{name}.onnx")
     recorded = np.load(folder / f"{name}.io.npz")
-    names = [port.name for port in session.get_outputs() if port.name in recorded]
-    assert names
-    found = session.run(names, {port.name: recorded[port.name] for port in session.get_inputs()})
-    assert_close(found, [recorded[name] for name in names])
+    feeds = {port.name: recorded[port.name] for port in session.get_inputs()}
+    # Each file records the model's last output, though not always by its name.
+    (expected,) = (recorded[name] for name in recorded if name not in feeds)
+    assert_close(session.run(None, feeds)[-1:], [expected])
 
 
 @pytest.mark.parametrize(
