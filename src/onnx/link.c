@@ -100,11 +100,20 @@ static tn_status link_graph(tn_graph *graph, void *state) {
   return NULL;
 }
 
+tn_status tn_function_visit_graphs(tn_function *function, tn_status (*visit)(tn_graph *, void *),
+                                   void *state) {
+  TN_TRY(visit(&function->body, state));
+  const tn_node holder = {
+      .attributes = {function->attribute_defaults.items, function->attribute_defaults.count}};
+  return tn_node_visit_graphs(&holder, visit, state);
+}
+
 tn_status tn_link_model(tn_model *model) {
   TN_TRY(link_graph(model->graph, &(scope){model, &model->opsets, NULL}));
   for (size_t i = 0; i < model->functions.count; i++) {
     tn_function *function = model->functions.items[i];
-    TN_TRY(link_graph(&function->body, &(scope){model, &function->opsets, NULL}));
+    TN_TRY(
+        tn_function_visit_graphs(function, link_graph, &(scope){model, &function->opsets, NULL}));
   }
   return NULL;
 }
