@@ -64,6 +64,8 @@ tn_status tn_decode_tensor(const tn_decoder *decoder, const char *name, tn_tenso
   tn_model *model = decoder->node->graph->model;
   if (attribute->sparse_tensor) {
     TN_TRY(tn_sparse_weight_expand(model, attribute->sparse_tensor, tensor));
+  } else if (!attribute->tensor) {
+    return tn_fail(TN_BAD_MODEL, "its attribute '%s' holds no tensor", name);
   } else {
     TN_TRY(tn_weight_detach(model, attribute->tensor, tensor));
     tn_tensor_retain(*tensor);
