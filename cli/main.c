@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "operator_options.h"
 #include "terminal.h"
 
 enum { EXIT_USAGE = 2 };
@@ -37,7 +38,8 @@ static tn_status run_in_context(const cli_command *command, const char *model) {
   tn_context *context;
   TRY(tn_context_create(&(tn_context_options){.progress = show_progress}, &context));
   catch_interruptions();
-  tn_status status = command->run(context, model);
+  tn_status status = register_operators(context);
+  if (!status) status = command->run(context, model);
   tn_context_free(context);
   return status;
 }
@@ -63,6 +65,7 @@ static tn_status start_command(const cli_command *command, int count, const char
   const struct poptOption options[] = {
       {"help", 'h', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &help, 0, NULL, NULL},
       {NULL, 0, POPT_ARG_INCLUDE_TABLE, command->options, 0, NULL, NULL},
+      {NULL, 0, POPT_ARG_INCLUDE_TABLE, operator_options, 0, "Your own operators:", NULL},
       POPT_TABLEEND,
   };
   poptContext parser = poptGetContext("tenon", count, arguments, options, POPT_CONTEXT_NO_EXEC);

@@ -16,6 +16,7 @@ foreach(file ${package_files})
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 
 # The version is in the name so that the launcher cannot take another Python's older copy.
 set(packaged_command tenon-${PROJECT_VERSION})

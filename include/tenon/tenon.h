@@ -6,6 +6,7 @@
 #include "tenon/model.h"
 #include "tenon/operator.h"
 #include "tenon/ops.h"
+#include "tenon/plugin.h"
 #include "tenon/report.h"
 #include "tenon/run.h"
 #include "tenon/samples.h"

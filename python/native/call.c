@@ -39,7 +39,7 @@ bool call_should_stop(void *state) {
 
 bool call_finish(library_call *call, tn_status status) {
   call_take_gil(call);
-  if (!call->raised) return succeeded(status);
+  if (!PyErr_Occurred()) return succeeded(status);
   tn_status_free(status);
   return false;
 }

@@ -40,12 +40,19 @@ PyObject *handle_create(void *pointer, const char *name, PyObject *context,
 
 void release_context(PyObject *handle) { Py_DecRef(PyCapsule_GetContext(handle)); }
 
-static void free_context(PyObject *capsule) { tn_context_free(context_of(capsule)); }
+static void free_context(PyObject *capsule) {
+  tn_context_free(context_of(capsule));
+  release_context(capsule);
+}
 
 static PyObject *create_context(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
   tn_context *context;
   if (!succeeded(tn_context_create(NULL, &context))) return NULL;
-  PyObject *capsule = PyCapsule_New(context, CONTEXT_HANDLE, free_context);
+  // Where other handles hold their context, this one holds a list of its Python operators.
+  PyObject *operators = PyList_New(0);
+  PyObject *capsule =
+      operators ? handle_create(context, CONTEXT_HANDLE, operators, free_context) : NULL;
+  Py_XDECREF(operators);
   if (!capsule) tn_context_free(context);
   return capsule;
 }
@@ -74,6 +81,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                  PyModule_AddFunctions(module, shape_functions) < 0 ||
                  PyModule_AddFunctions(module, inspection_functions) < 0 ||
                  PyModule_AddFunctions(module, command_functions) < 0 ||
+                 PyModule_AddFunctions(module, operator_functions) < 0 ||
                  PyModule_AddStringConstant(module, "version", tn_version()) < 0))
     Py_CLEAR(module);
   return module;

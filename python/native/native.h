@@ -10,7 +10,8 @@
 
 // module.c
 
-extern PyMethodDef session_functions[], model_functions[], shape_functions[], command_functions[];
+extern PyMethodDef session_functions[], model_functions[], shape_functions[], command_functions[],
+    operator_functions[];
 extern PyMethodDef inspection_functions[];
 
 // Raises the exception for the status's code, if there is an error, and frees the status.

@@ -12,7 +12,7 @@ from tenon._commands import (
     bench,
     run,
 )
-from tenon._context import get_isa
+from tenon._context import Registration, get_isa
 from tenon._errors import (
     ArgumentError,
     CancelledError,
@@ -27,6 +27,7 @@ from tenon._errors import (
 from tenon._inspection import ModelOperators, Operator, OperatorUse, OpsetRange, ops
 from tenon._model import Model, ModelMetadata, load
 from tenon._native import version as __version__
+from tenon._operators import get_include, register_functions, register_operator, register_plugin
 from tenon._options import (
     ExecutionMode,
     ExecutionOrder,
@@ -40,6 +41,7 @@ from tenon._options import (
 from tenon._providers import get_all_providers, get_available_providers, get_device
 from tenon._session import InferenceSession, NodeArg
 from tenon._shapes import ValueShape, infer_shapes
+from tenon._sizes import Size, TensorType
 
 __all__ = [
     "ArgumentError",
@@ -67,10 +69,13 @@ __all__ = [
     "OutOfMemoryError",
     "OutputResult",
     "RankedClass",
+    "Registration",
     "RunOptions",
     "SampleResult",
     "SessionOptions",
+    "Size",
     "TensorShape",
+    "TensorType",
     "UnsupportedError",
     "ValueShape",
     "__version__",
@@ -79,10 +84,14 @@ __all__ = [
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "get_include",
     "get_isa",
     "infer_shapes",
     "load",
     "ops",
+    "register_functions",
+    "register_operator",
+    "register_plugin",
     "run",
     "set_default_logger_severity",
     "set_default_logger_verbosity",

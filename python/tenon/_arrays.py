@@ -1,4 +1,4 @@
-"""The uncommon conversions between arrays and tensors. Only the extension calls these."""
+"""The uncommon conversions between arrays and tensors. Mostly the extension calls these."""
 
 from collections.abc import Sequence
 from operator import itemgetter

@@ -1,6 +1,7 @@
 #include "analysis/calls.h"
 
 #include "ops/operation.h"
+#include "ops/registry.h"
 
 static tn_status function_key(tn_arena *arena, const char *domain, const char *name,
                               const char *overload, const char **key) {
@@ -34,5 +35,7 @@ tn_status tn_called_function(const tn_function_index *index, const tn_node *node
                              tn_function **function) {
   *function = NULL;
   if (!*tn_canonical_domain(node->domain) && tn_node_operator(node)) return NULL;
-  return tn_find_function(index, node->domain, node->op_type, node->overload, function);
+  TN_TRY(tn_find_function(index, node->domain, node->op_type, node->overload, function));
+  if (!*function) *function = tn_registry_find_function(index->arena->context->registry, node);
+  return NULL;
 }

@@ -1,4 +1,4 @@
-// Which of a model's functions a node calls.
+// Which function a node calls: one of the model's, or else one that the user registered.
 #ifndef TN_ANALYSIS_CALLS_H
 #define TN_ANALYSIS_CALLS_H
 

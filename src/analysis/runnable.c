@@ -92,9 +92,12 @@ static tn_status report_unknown(survey *found) {
     tn_text_add(&line, entry->count > 1 ? " and %zu more)" : ")", entry->count - 1);
     for (size_t j = 0; j < line.length; j++) TN_APPEND(&found->arena, list, line.chars[j]);
   }
-  return tn_fail(TN_UNSUPPORTED, "the model uses %zu operator%s that Tenon cannot run: %.*s",
-                 found->unknown.count, found->unknown.count > 1 ? "s" : "", (int)list.count,
-                 list.items);
+  return tn_fail(
+      TN_UNSUPPORTED,
+      "the model uses %zu operator%s that Tenon cannot run: %.*s. Define %s with --functions FILE, "
+      "--plugin FILE or tenon.register_operator; see docs/custom-operators.md",
+      found->unknown.count, found->unknown.count > 1 ? "s" : "", (int)list.count, list.items,
+      found->unknown.count > 1 ? "them" : "it");
 }
 
 tn_status tn_check_operators(tn_graph *graph) {

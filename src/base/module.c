@@ -5,9 +5,17 @@
 #include <stdio.h>
 #include <string.h>
 
+// Its address lies inside libtenon whatever the program interposes.
+static const char own_version[] = TN_VERSION;
+
+void tn_share_own_symbols(void) {
+  Dl_info library;
+  if (!dladdr(own_version, &library)) return;
+  void *handle = dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+  if (handle) dlclose(handle);
+}
+
 static tn_status open_table(const char *name, const void **table) {
-  // Its address lies inside libtenon whatever the program interposes.
-  static const char own_version[] = TN_VERSION;
   Dl_info library;
   const char *slash = dladdr(own_version, &library) ? strrchr(library.dli_fname, '/') : NULL;
   char path[PATH_MAX];

@@ -22,4 +22,8 @@ tn_status tn_module_load(tn_module *module, void *table);
   TN_API const char tn_module_version[] = TN_VERSION; \
   TN_API const type tn_module_table
 
+// Lets libraries that are loaded later call libtenon without being linked to it, even where the
+// program loaded it privately, as Python does.
+void tn_share_own_symbols(void);
+
 #endif

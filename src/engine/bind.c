@@ -2,6 +2,7 @@
 #include "analysis/evaluate.h"
 #include "engine/fast.h"
 #include "ops/helpers.h"
+#include "ops/user_operator.h"
 
 // What follows from shapes alone is computed here, once, up to this size. Larger results are
 // better made by fast steps than kept in every binding.
@@ -51,6 +52,14 @@ static tn_status make_call(tn_binder *binder, const tn_operation *operation, tn_
   return NULL;
 }
 
+// Fusion relied on what a shape rule said at first, and a user's may since have changed its mind.
+static tn_status check_user_rule(const tn_binder *binder, const tn_value *value,
+                                 const tn_operand *output) {
+  tn_tensor shape = {.type = output->type, .rank = output->rank};
+  memcpy(shape.dims, output->dims, sizeof shape.dims);
+  return value ? tn_check_against_facts(binder->plan->inference, value, &shape) : NULL;
+}
+
 static tn_status bind_shapes(tn_binder *binder, const tn_operation *operation, tn_call *call) {
   TN_TRY(make_call(binder, operation, call));
   TN_TRY(tn_operation_infer(operation, call));
@@ -59,6 +68,8 @@ static tn_status bind_shapes(tn_binder *binder, const tn_operation *operation, t
     if (!tn_operand_is_concrete(call->outputs[i]))
       return TN_INVALID("%s: its inputs do not determine its shape",
                         tn_node_text(operation->node).chars);
+    if (tn_operator_is_adopted(call->op))
+      TN_TRY(check_user_rule(binder, operation->node->outputs.items[i], call->outputs[i]));
     call->outputs[i]->symbols = NULL;
     elements = tn_size_add(elements, tn_operand_count(call->outputs[i]));
   }

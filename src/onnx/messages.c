@@ -89,7 +89,7 @@ static const tn_message graph_message =
 #undef OWNER
 
 #define OWNER tn_function
-static const tn_message function_message =
+const tn_message tn_function_message =
     MESSAGE(ONE(1, NAME, name), MANY(4, PORT, body.inputs), MANY(5, PORT, body.outputs),
             MANY(6, NAME, attribute_names), CHILDREN(7, node_message, body.nodes),
             CHILDREN(9, opset_message, opsets), ONE(10, NAME, domain),
@@ -102,7 +102,7 @@ const tn_message tn_model_message =
     MESSAGE(ONE(1, INT, ir_version), ONE(2, NAME, producer_name), ONE(3, NAME, producer_version),
             ONE(4, NAME, domain), ONE(5, INT, model_version), ONE(6, BYTES, description),
             CHILD(7, graph_message, graph), CHILDREN(8, opset_message, opsets),
-            CHILDREN(14, property_message, metadata), CHILDREN(25, function_message, functions));
+            CHILDREN(14, property_message, metadata), CHILDREN(25, tn_function_message, functions));
 #undef OWNER
 
 size_t tn_field_item_size(const tn_field *field) {

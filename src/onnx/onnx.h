@@ -8,6 +8,12 @@
 tn_status tn_onnx_read(const tn_context *context, tn_buffer *source, const char *path,
                        tn_model **model);
 
+// Every writer starts with field 1, the IR version.
+static inline bool tn_looks_like_protobuf(tn_bytes file) { return file.size && *file.data == 0x08; }
+// The same as tn_onnx_read, on a copy of `file`.
+tn_status tn_onnx_read_bytes(const tn_context *context, tn_bytes file, const char *path,
+                             tn_model **model);
+
 typedef enum tn_onnx_form { TN_ONNX_BINARY, TN_ONNX_TEXT } tn_onnx_form;
 
 tn_status tn_onnx_write(tn_model *model, const char *path, tn_onnx_form form);

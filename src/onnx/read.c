@@ -51,8 +51,7 @@ static const char *recognize(tn_bytes file) {
 static tn_status diagnose(tn_status status, tn_bytes file) {
   if (tn_status_code(status) != TN_BAD_MODEL) return status;
   const char *found = recognize(file);
-  // Every writer starts with field 1, the IR version.
-  if (!found && *file.data == 0x08) return status;
+  if (!found && tn_looks_like_protobuf(file)) return status;
   tn_status_free(status);
   if (found) return tn_fail(TN_BAD_MODEL, "expected an ONNX model, found %s", found);
   tn_text start = {0};
@@ -104,6 +103,15 @@ tn_status tn_onnx_read(const tn_context *context, tn_buffer *source, const char 
     *model = NULL;
   }
   return status;
+}
+
+tn_status tn_onnx_read_bytes(const tn_context *context, tn_bytes file, const char *path,
+                             tn_model **model) {
+  *model = NULL;
+  tn_buffer *source;
+  TN_TRY(tn_buffer_create(context, file.size, &source));
+  if (file.size) memcpy(source->data, file.data, file.size);
+  return tn_onnx_read(context, source, path, model);
 }
 
 static tn_status decode_tensor(tn_model *holder, tn_arena *arena, const char **name,

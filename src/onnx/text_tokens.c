@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-#include "base/checked.h"
-#include "base/text.h"
+#include "onnx/onnx.h"
 
 enum { MAX_SHOWN_BYTES = 40 };
 
@@ -87,7 +86,7 @@ tn_status tn_lexer_start(tn_bytes file, tn_lexer *lexer) {
   tn_lexer_take(lexer);
   if (starts_with(file, "\xFF\xFE") || starts_with(file, "\xFE\xFF"))
     return tn_fail(TN_BAD_MODEL, "the text is in UTF-16; save it as UTF-8");
-  if (starts_with(file, "\x08"))
+  if (tn_looks_like_protobuf(file))
     return tn_fail(TN_BAD_MODEL, "expected text, found what looks like a binary .onnx file");
   return NULL;
 }

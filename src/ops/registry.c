@@ -1,5 +1,7 @@
 #include "ops/registry.h"
 
+#include "ops/user_operator.h"
+
 #define FAMILY(name) extern const tn_family name;
 #include "ops/families.inc"
 #undef FAMILY
@@ -14,6 +16,7 @@ static const tn_family *const families[] = {
 typedef struct entry {
   const tn_operator *op;
   const struct entry *next;
+  tn_function *function;  // If it is one, `op` has only its name and opsets.
 } entry;
 
 struct tn_registry {
@@ -44,15 +47,57 @@ void tn_registry_free(tn_registry *registry) {
   if (registry) tn_arena_free(&registry->arena);
 }
 
+tn_arena *tn_registry_arena(tn_registry *registry) { return &registry->arena; }
+
+static bool is_users(const entry *known) {
+  return known->function || tn_operator_is_adopted(known->op);
+}
+
+// The engine's fast steps and the passes know built-in operators by name.
+tn_status tn_registry_add_operator(tn_registry *registry, const tn_operator *op) {
+  for (const entry *next = tn_map_get_name(&registry->by_name, op->name); next; next = next->next)
+    if (!is_users(next) && !strcmp(next->op->domain, op->domain))
+      return tn_fail(TN_BAD_ARGUMENT, "%s%s%s is built in, and cannot be defined again", op->domain,
+                     *op->domain ? ":" : "", op->name);
+  return add_operator(registry, op);
+}
+
+tn_status tn_registry_add_function(tn_registry *registry, tn_function *function) {
+  tn_operator *op;
+  TN_TRY(TN_NEW(&registry->arena, op, 1));
+  *op = (tn_operator){TN_OPERATOR_IN(tn_canonical_domain(function->domain), function->name, 1)};
+  TN_TRY(tn_reclassify(tn_registry_add_operator(registry, op), TN_BAD_ARGUMENT, TN_BAD_MODEL));
+  ((entry *)tn_map_get_name(&registry->by_name, op->name))->function = function;
+  return NULL;
+}
+
+static bool covers(const entry *known, int opset, const char *overload) {
+  if (known->function) return !strcmp(tn_or_empty(known->function->overload), overload);
+  // Exporters often forget to import the domain of an operator of their own.
+  if (!opset && is_users(known)) return true;
+  return opset >= known->op->first_opset &&
+         (!known->op->last_opset || opset <= known->op->last_opset);
+}
+
+static const entry *find_entry(const tn_registry *registry, const char *domain, const char *name,
+                               int opset, const char *overload) {
+  const entry *next = tn_map_get_name(&registry->by_name, name);
+  while (next && (strcmp(next->op->domain, domain) != 0 || !covers(next, opset, overload)))
+    next = next->next;
+  return next;
+}
+
+tn_function *tn_registry_find_function(const tn_registry *registry, const tn_node *node) {
+  const entry *found =
+      find_entry(registry, tn_canonical_domain(node->domain), tn_or_empty(node->op_type),
+                 node->opset, tn_or_empty(node->overload));
+  return found ? found->function : NULL;
+}
+
 const tn_operator *tn_registry_find(const tn_registry *registry, const char *domain,
                                     const char *name, int opset) {
-  for (const entry *next = tn_map_get_name(&registry->by_name, name); next; next = next->next) {
-    const tn_operator *op = next->op;
-    if (!strcmp(op->domain, domain) && opset >= op->first_opset &&
-        (!op->last_opset || opset <= op->last_opset))
-      return op;
-  }
-  return NULL;
+  const entry *found = find_entry(registry, domain, name, opset, "");
+  return found && !found->function ? found->op : NULL;
 }
 
 tn_status tn_registry_visit(const tn_registry *registry, const char *name,

@@ -10,6 +10,14 @@ typedef struct tn_registry tn_registry;
 tn_status tn_registry_create(const tn_context *context, tn_registry **registry);
 void tn_registry_free(tn_registry *registry);
 
+// What it holds lasts as long as the registry.
+tn_arena *tn_registry_arena(tn_registry *registry);
+// A user's definitions, which are borrowed. Each hides earlier ones, and may not hide a built-in.
+tn_status tn_registry_add_operator(tn_registry *registry, const tn_operator *op);
+tn_status tn_registry_add_function(tn_registry *registry, tn_function *function);
+// NULL if the node calls no registered function. Many threads share the result: only read it.
+tn_function *tn_registry_find_function(const tn_registry *registry, const tn_node *node);
+
 // NULL if no descriptor covers the operator at that opset.
 const tn_operator *tn_registry_find(const tn_registry *registry, const char *domain,
                                     const char *name, int opset);
