@@ -102,7 +102,7 @@ class SessionOptions(_CommonOptions):
     add_external_initializers = add_initializer
 
     def register_custom_ops_library(self, path: str) -> NoReturn:
-        _refuse("onnxruntime's libraries of custom operators")
+        _refuse("onnxruntime's libraries of custom operators (see tenon.register_plugin)")
 
 
 def check_session_options(options: SessionOptions) -> None:
