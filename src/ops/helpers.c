@@ -92,6 +92,11 @@ tn_status tn_require_dims(const tn_call *call, size_t index, int rank, const tn_
                     tn_shape_text(call->symbols, rank, dims).chars);
 }
 
+void tn_assign_dims(tn_operand *operand, int rank, const tn_dim *dims) {
+  operand->rank = rank;
+  memcpy(operand->dims, dims, (size_t)rank * sizeof *dims);
+}
+
 tn_status tn_broadcast_into(const tn_call *call, tn_operand *shape, const tn_operand *other) {
   tn_operand result = {.rank = TN_MAX(shape->rank, other->rank)};
   for (int back = 1; back <= result.rank; back++) {
@@ -183,6 +188,13 @@ tn_status tn_axes_mask(const tn_ints *axes, int rank, uint32_t *mask) {
     *mask |= 1U << axis;
   }
   return NULL;
+}
+
+tn_status tn_check_within(const char *name, int64_t value, int64_t low, int64_t high) {
+  if (value >= low && value <= high) return NULL;
+  return tn_fail(TN_BAD_INPUT,
+                 "%" PRId64 " is out of range for %s; expected %" PRId64 " to %" PRId64, value,
+                 name, low, high);
 }
 
 tn_status tn_allocate_output(const tn_call *call, size_t index) {

@@ -49,6 +49,9 @@ tn_status tn_require_scalar(const tn_call *call, size_t index);
 tn_status tn_require_shape(const tn_call *call, size_t index, const tn_operand *expected);
 // The same for a shape that no operand has.
 tn_status tn_require_dims(const tn_call *call, size_t index, int rank, const tn_dim *dims);
+void tn_assign_dims(tn_operand *operand, int rank, const tn_dim *dims);
+// A list of dims as the two arguments `rank` and `dims`.
+#define TN_DIMS(...) (int)TN_COUNT_OF(((tn_dim[]){__VA_ARGS__})), ((tn_dim[]){__VA_ARGS__})
 // Broadcasts `shape` with `other`, in place.
 tn_status tn_broadcast_into(const tn_call *call, tn_operand *shape, const tn_operand *other);
 // Fails if input `index` is given and cannot be repeated to `shape`.
@@ -85,6 +88,9 @@ tn_status tn_set_dims(const tn_call *call, tn_operand *output, const tn_ints *sh
 tn_status tn_axes_mask(const tn_ints *axes, int rank, uint32_t *mask);
 
 // Running.
+
+// For an index or a length from an input's data: fails unless it is from `low` to `high`.
+tn_status tn_check_within(const char *name, int64_t value, int64_t low, int64_t high);
 
 // For a dynamic operator, once it has set the output's dims.
 tn_status tn_allocate_output(const tn_call *call, size_t index);

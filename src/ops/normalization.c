@@ -4,7 +4,7 @@
 
 #include "ops/moments.h"
 
-static tn_status decode_normalization(const tn_decoder *decoder, void *params) {
+tn_status tn_decode_normalization(const tn_decoder *decoder, void *params) {
   int64_t stash = tn_decode_int(decoder, "stash_type", TN_FLOAT32);
   if (stash <= 0 || stash >= TN_DTYPE_COUNT || tn_dtype_classify((tn_dtype)stash) != TN_CLASS_FLOAT)
     return TN_INVALID("its stash_type %" PRId64 " is not a floating-point type", stash);
@@ -53,7 +53,7 @@ static tn_status require_parameters(const tn_call *call, tn_operand *shape) {
 
 static tn_status decode_batch_norm(const tn_decoder *decoder, void *params) {
   tn_normalization_params *norm = params;
-  TN_TRY(decode_normalization(decoder, params));
+  TN_TRY(tn_decode_normalization(decoder, params));
   bool has_statistics = false;
   for (size_t i = 1; i < decoder->node->outputs.count; i++)
     has_statistics |= tn_node_output(decoder->node, i) != NULL;
@@ -144,7 +144,7 @@ static tn_status run_instance_norm(const tn_call *call) {
 
 static tn_status decode_group_norm(const tn_decoder *decoder, void *params) {
   tn_normalization_params *norm = params;
-  TN_TRY(decode_normalization(decoder, params));
+  TN_TRY(tn_decode_normalization(decoder, params));
   norm->groups = tn_decode_int(decoder, "num_groups", 0);
   norm->scales_groups = decoder->schema->since < 21;
   return norm->groups > 0 ? NULL : TN_INVALID("it has %" PRId64 " groups", norm->groups);
@@ -254,7 +254,8 @@ static tn_status run_mean_variance(const tn_call *call) {
 }
 
 #define WITH(decoder) TN_DECODER(decoder, tn_normalization_params)
-#define LAYER WITH(decode_normalization), .infer = infer_layer_norm, .flags = TN_OPERATOR_ANY_RANK
+#define LAYER \
+  WITH(tn_decode_normalization), .infer = infer_layer_norm, .flags = TN_OPERATOR_ANY_RANK
 #define MEAN_VARIANCE                                                                   \
   TN_DECODER(decode_mean_variance, mean_variance_params), .infer = infer_mean_variance, \
                                                           .run = run_mean_variance
@@ -264,7 +265,7 @@ static const tn_operator operators[] = {
      .run = run_batch_norm},
     {TN_OPERATOR("GroupNormalization", 18), WITH(decode_group_norm), .infer = infer_group_norm,
      .run = run_group_norm},
-    {TN_OPERATOR("InstanceNormalization", 1), WITH(decode_normalization),
+    {TN_OPERATOR("InstanceNormalization", 1), WITH(tn_decode_normalization),
      .infer = infer_instance_norm, .run = run_instance_norm},
     // ONNX Runtime's optimizer wrote this into the default domain before ONNX had it.
     {TN_OPERATOR("LayerNormalization", 1), .last_opset = 16, LAYER, .run = run_layer_norm,

@@ -19,6 +19,9 @@ typedef struct tn_normalization_params {
   bool scales_groups;  // The scale and the bias have a value per group, not per channel.
 } tn_normalization_params;
 
+// Reads the epsilon, the axis and the stash type.
+tn_status tn_decode_normalization(const tn_decoder *decoder, void *params);
+
 // Outside training, BatchNormalization is x * scale + shift. These come from inputs 1 to 4, which
 // must have their data. They have those inputs' shape and live in the call's scratch memory.
 tn_status tn_batch_norm_factors(const tn_call *call, double **scale, double **shift);

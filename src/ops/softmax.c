@@ -4,26 +4,21 @@
 
 typedef enum softmax_kind { SOFT, LOG, HARD } softmax_kind;
 
-typedef struct softmax_params {
-  int64_t axis;
-  bool flattens;
-} softmax_params;
-
 static tn_status decode_softmax(const tn_decoder *decoder, void *params) {
-  *(softmax_params *)params =
-      (softmax_params){tn_decode_int(decoder, "axis", -1), decoder->schema->since < 13};
+  *(tn_softmax_params *)params =
+      (tn_softmax_params){tn_decode_int(decoder, "axis", -1), decoder->schema->since < 13};
   return NULL;
 }
 
 void tn_softmax_axes(const tn_call *call, int *first, int *end) {
-  const softmax_params *params = call->params;
+  const tn_softmax_params *params = call->params;
   *first = tn_axis_of(params->axis, call->inputs[0]->rank);
   *end = params->flattens ? call->inputs[0]->rank : *first + 1;
 }
 
 static tn_status infer_softmax(const tn_call *call) {
   int axis;
-  TN_TRY(tn_normalize_axis(((const softmax_params *)call->params)->axis, call->inputs[0]->rank,
+  TN_TRY(tn_normalize_axis(((const tn_softmax_params *)call->params)->axis, call->inputs[0]->rank,
                            &axis));
   return tn_infer_same_shape(call);
 }
@@ -70,7 +65,7 @@ static tn_status run_softmax(const tn_call *call) {
 
 #define SOFTMAX(name, kind)                                                           \
   {                                                                                   \
-    TN_OPERATOR(name, 1), TN_DECODER(decode_softmax, softmax_params),                 \
+    TN_OPERATOR(name, 1), TN_DECODER(decode_softmax, tn_softmax_params),              \
         .infer = infer_softmax, .run = run_softmax, .detail = &(const softmax_kind) { \
       kind                                                                            \
     }                                                                                 \
