@@ -3,6 +3,7 @@
 #include "passes/passes.h"
 
 static tn_status simplify(tn_graph *graph, tn_inference *inference) {
+  TN_TRY(tn_lower_fused_operators(graph, inference));
   TN_TRY(tn_recognize_layer_norms(graph, inference));
   TN_TRY(tn_recognize_activations(graph, inference));
   return tn_lower_batch_norms(graph, inference);
