@@ -45,7 +45,7 @@ typedef struct tn_named_tensor {
 
 // Any field may be zero. With no inputs, tensors or callback, there is one sample of random data.
 typedef struct tn_samples_options {
-  // Each is "[NAME=]INPUT". INPUT is a .npy, .npz or .pb file, a JPEG or PNG picture, a folder of
+  // Each is "[NAME=]INPUT". INPUT is a .npy, .npz or .pb file, a picture, a folder of
   // those, a literal such as "16000" or "[1,2,3]", or a spec such as "float32(4,5)".
   const char *const *inputs;
   size_t input_count;

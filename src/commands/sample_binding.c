@@ -47,7 +47,7 @@ static tn_status check_listing(const tn_samples *samples, const tn_sample_folder
                            listing->other_count, listing->other_count == 1 ? "" : "s", folder->path,
                            listing->first_other));
   if (!listing->samples.count)
-    return tn_fail(TN_BAD_INPUT, "'%s' has no .npy, .npz, .pb, .jpg, .jpeg or .png files",
+    return tn_fail(TN_BAD_INPUT, "'%s' has no .npy, .npz or .pb files and no pictures",
                    folder->path);
   const tn_sample_folder *first = samples->folders.count ? samples->folders.items : folder;
   if (listing->samples.count == first->listing.samples.count) return NULL;

@@ -76,7 +76,9 @@ static tn_status read_picture(const tn_sample_file_reader *reader, tn_bytes file
 }
 
 static tn_status unknown_format(tn_bytes file) {
-  static const char expected[] = "expected a .npy, .npz or .pb file, or a JPEG or PNG picture";
+  static const char expected[] =
+      "expected a .npy, .npz or .pb file, or a picture in JPEG, PNG, WebP, TIFF, BMP, JPEG 2000 or "
+      "PNM";
   if (!file.size) return tn_fail(TN_BAD_INPUT, "the file is empty; %s", expected);
   tn_text start = {0};
   for (size_t i = 0; i < TN_MIN(file.size, 16); i++)

@@ -29,7 +29,9 @@ bool tn_has_extension(const char *path, const char *extension) {
 }
 
 static bool is_sample_file(const char *name) {
-  static const char *const extensions[] = {".npy", ".npz", ".pb", ".jpg", ".jpeg", ".png"};
+  static const char *const extensions[] = {".npy",  ".npz", ".pb",   ".bmp", ".j2k", ".jp2",
+                                           ".jpeg", ".jpg", ".pbm",  ".pgm", ".png", ".pnm",
+                                           ".ppm",  ".tif", ".tiff", ".webp"};
   for (size_t i = 0; i < TN_COUNT_OF(extensions); i++)
     if (tn_has_extension(name, extensions[i])) return true;
   return false;

@@ -1,12 +1,47 @@
 #include "files/image.h"
 
+#include <string.h>
+
 #include "base/module.h"
-#include "files/file_bytes.h"
 #include "files/modules/image.h"
 
-static bool is_jpeg(tn_bytes file) { return tn_bytes_start_with(file, "\xFF\xD8\xFF"); }
+#define MARK(format, text)             \
+  {                                    \
+    format, { text, sizeof(text) - 1 } \
+  }
 
-bool tn_is_image(tn_bytes file) { return is_jpeg(file) || tn_bytes_start_with(file, "\x89PNG"); }
+// How files begin. A question mark stands for any byte.
+static const struct {
+  tn_image_format format;
+  tn_bytes start;
+} marks[] = {
+    MARK(TN_FORMAT_JPEG, "\xFF\xD8\xFF"),
+    MARK(TN_FORMAT_PNG, "\x89PNG"),
+    MARK(TN_FORMAT_BMP, "BM?????????????\0\0\0"),
+    MARK(TN_FORMAT_JPEG2000, "\0\0\0\x0CjP  "),
+    MARK(TN_FORMAT_JPEG2000, "\xFF\x4F\xFF\x51"),
+    MARK(TN_FORMAT_TIFF, "II*\0"),
+    MARK(TN_FORMAT_TIFF, "MM\0*"),
+    MARK(TN_FORMAT_TIFF, "II+\0"),
+    MARK(TN_FORMAT_TIFF, "MM\0+"),
+    MARK(TN_FORMAT_WEBP, "RIFF????WEBP"),
+};
+
+// TN_FORMAT_COUNT if it is no picture.
+static tn_image_format format_of(tn_bytes file) {
+  for (size_t i = 0; i < TN_COUNT_OF(marks); i++) {
+    tn_bytes start = marks[i].start;
+    bool fits = file.size >= start.size;
+    for (size_t j = 0; fits && j < start.size; j++)
+      fits = start.data[j] == '?' || start.data[j] == file.data[j];
+    if (fits) return marks[i].format;
+  }
+  bool is_portable = file.size > 2 && file.data[0] == 'P' && file.data[1] >= '1' &&
+                     file.data[1] <= '6' && strchr(" \t\r\n#", file.data[2]);
+  return is_portable ? TN_FORMAT_PNM : TN_FORMAT_COUNT;
+}
+
+bool tn_is_image(tn_bytes file) { return format_of(file) != TN_FORMAT_COUNT; }
 
 // How to walk the stored pixels so as to read the picture upright, by EXIF orientation.
 static const struct {
@@ -67,14 +102,17 @@ static tn_status turn_upright(const tn_decoded_image *decoded, size_t channels, 
   return NULL;
 }
 
-tn_status tn_image_decode(tn_context *context, tn_bytes file, size_t channels, tn_arena *arena,
-                          tn_image *image) {
+tn_status tn_image_decode(tn_context *context, tn_bytes file, size_t channels, tn_image_pose pose,
+                          tn_arena *arena, tn_image *image) {
   static tn_module module = {"image", "reading pictures"};
-  const tn_image_module *decoders;
-  TN_TRY(tn_module_load(&module, &decoders));
-  tn_image_decoder *decode = is_jpeg(file) ? decoders->decode_jpeg : decoders->decode_png;
-  tn_decoded_image decoded = {0};
-  tn_status status = decode(context, file, &decoded);
+  tn_image_format format = format_of(file);
+  if (format == TN_FORMAT_COUNT) return tn_fail(TN_BAD_INPUT, "it is no picture that Tenon reads");
+  const tn_image_module *table;
+  TN_TRY(tn_module_load(&module, &table));
+  tn_decoded_image decoded = {.orientation = 1};
+  tn_status status = table->decoders[format](context, file, &decoded);
+  if (!status && !decoded.pixels->count) status = tn_fail(TN_BAD_INPUT, "the picture is empty");
+  if (pose == TN_IMAGE_AS_STORED) decoded.orientation = 1;
   if (!status) status = turn_upright(&decoded, channels, arena, image);
   tn_tensor_release(decoded.pixels);
   return status;

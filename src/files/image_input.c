@@ -91,7 +91,7 @@ static tn_status create_tensor(tn_context *context, const tn_image_recipe *recip
 tn_status tn_image_prepare(tn_context *context, tn_bytes file, const tn_image_recipe *recipe,
                            tn_arena *arena, tn_tensor **tensor) {
   tn_image image;
-  TN_TRY(tn_image_decode(context, file, recipe->channels, arena, &image));
+  TN_TRY(tn_image_decode(context, file, recipe->channels, TN_IMAGE_UPRIGHT, arena, &image));
   ratio scale = choose_scale(recipe, &image);
   side_placement across = place_side(image.width, recipe->width, scale, recipe->options.resize);
   side_placement down = place_side(image.height, recipe->height, scale, recipe->options.resize);

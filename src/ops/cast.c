@@ -1,4 +1,6 @@
 // Cast, CastLike and BitCast.
+#include "ops/cast.h"
+
 #include <math.h>
 
 #include "ops/elementwise.h"
@@ -130,6 +132,20 @@ static tn_status run_cast(const tn_call *call) {
   if (to == TN_STRING) return write_numerals(call);
   tn_parallel_ranges(call->team, tn_operand_count(call->outputs[0]), 0.5, cast_range, call);
   return NULL;
+}
+
+tn_status tn_cast_elements(const tn_call *call, const tn_operand *input, tn_dtype type,
+                           const void **elements) {
+  tn_operand output = {type};
+  tn_copy_shape(&output, input);
+  TN_TRY(
+      tn_arena_allocate(call->scratch, tn_operand_count(input), tn_dtype_size(type), &output.data));
+  *elements = output.data;
+  tn_call cast = *call;
+  cast.params = &(cast_params){type, .saturate = true, .infinity_saturates = true};
+  cast.inputs = &input;
+  cast.outputs = &(tn_operand *){&output};
+  return run_cast(&cast);
 }
 
 static tn_status infer_bit_cast(const tn_call *call) {

@@ -12,11 +12,22 @@ typedef struct tn_decoded_image {
   int orientation;  // As EXIF numbers it, from 1 to 8.
 } tn_decoded_image;
 
-// `image` starts zeroed.
+// `file` has the format's mark. `image` starts without pixels and with the orientation 1.
 typedef tn_status tn_image_decoder(tn_context *context, tn_bytes file, tn_decoded_image *image);
 
+typedef enum tn_image_format {
+  TN_FORMAT_BMP,
+  TN_FORMAT_JPEG,
+  TN_FORMAT_JPEG2000,
+  TN_FORMAT_PNG,
+  TN_FORMAT_PNM,
+  TN_FORMAT_TIFF,
+  TN_FORMAT_WEBP,
+  TN_FORMAT_COUNT
+} tn_image_format;
+
 typedef struct tn_image_module {
-  tn_image_decoder *decode_jpeg, *decode_png;
+  tn_image_decoder *decoders[TN_FORMAT_COUNT];
 } tn_image_module;
 
 #endif

@@ -14,7 +14,7 @@ typedef struct png_reader {
 
 static void on_error(png_structp png, const char *message) {
   png_reader *reader = png_get_error_ptr(png);
-  reader->status = tn_fail(TN_BAD_INPUT, "cannot decode the PNG picture: %s", message);
+  reader->status = tn_undecodable("PNG", message);
   png_longjmp(png, 1);
 }
 
