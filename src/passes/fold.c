@@ -78,6 +78,8 @@ static tn_status fold_node(tn_inference *inference, tn_node *node) {
     if (!inputs_are_constant(node)) return NULL;
     tn_call call;
     TN_TRY(tn_inference_call(inference, node, true, &call));
+    // Nothing is kept about outputs without a name, so the call must be inferred again.
+    TN_TRY(tn_operation_infer(tn_known_operation(inference, node), &call));
     TN_TRY(tn_operation_evaluate(tn_known_operation(inference, node), &call, &inference->elements));
   }
   tn_node_remove(node);
