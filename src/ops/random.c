@@ -39,6 +39,8 @@ static uint64_t choose_seed(const tn_decoder *decoder) {
 
 static tn_status decode_random(const tn_decoder *decoder, void *params) {
   random_params *random = params;
+  // Old files that leave out `is_test` mean inference, whatever its default.
+  const tn_attribute *is_test = tn_node_attribute(decoder->node, "is_test");
   *random = (random_params){.shape = tn_decode_ints(decoder, "shape", -1),
                             .mean = tn_decode_float(decoder, "mean", 0),
                             .deviation = tn_decode_float(decoder, "scale", 1),
@@ -46,7 +48,7 @@ static tn_status decode_random(const tn_decoder *decoder, void *params) {
                             .high = tn_decode_float(decoder, "high", 1),
                             .sample_count = tn_decode_int(decoder, "sample_size", 1),
                             .ratio = tn_decode_float(decoder, "ratio", 0.5F),
-                            .is_training = !tn_decode_int(decoder, "is_test", 1)};
+                            .is_training = is_test && !is_test->integer};
   if (random->sample_count < 0)
     return TN_INVALID("its attribute 'sample_size' is %" PRId64, random->sample_count);
   TN_TRY(TN_NEW(decoder->arena, random->stream, 1));
