@@ -115,6 +115,9 @@ static tn_status decode_split(const tn_decoder *decoder, void *params) {
   if (parts && (size_t)parts != decoder->node->outputs.count)
     return TN_INVALID("its num_outputs is %" PRId64 ", but it has %zu outputs", parts,
                       decoder->node->outputs.count);
+  if (!parts && !tn_node_input(decoder->node, 1) &&
+      tn_schema_attribute(decoder->schema, "num_outputs"))
+    return TN_INVALID("it has neither sizes nor num_outputs");
   split_params *split = params;
   *split = (split_params){tn_decode_int(decoder, "axis", 0), tn_decode_ints(decoder, "split", 1),
                           parts != 0};
