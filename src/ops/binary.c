@@ -166,9 +166,21 @@ static tn_status run_pow(const tn_call *call) {
   return NULL;
 }
 
+// MXNet's exporter kept writing one slope per channel after opset 7 gave that another meaning.
+static tn_status suggest_slope_shape(const tn_call *call, tn_status error) {
+  const tn_operand *x = call->inputs[0];
+  tn_operand slope = *call->inputs[1];
+  if (slope.rank != 1 || x->rank < 3 || tn_dims_differ(slope.dims[0], x->dims[1])) return error;
+  while (slope.rank < x->rank - 1) slope.dims[slope.rank++] = 1;
+  tn_status advice = TN_INVALID("%s; for one slope per channel, reshape it to %s",
+                                tn_status_message(error), TN_SHAPE(call, &slope));
+  tn_status_free(error);
+  return advice;
+}
+
 static tn_status infer_prelu(const tn_call *call) {
-  TN_TRY(tn_require_broadcasts_to(call, 1, call->inputs[0]));
-  return tn_infer_same_shape(call);
+  tn_status error = tn_require_broadcasts_to(call, 1, call->inputs[0]);
+  return error ? suggest_slope_shape(call, error) : tn_infer_same_shape(call);
 }
 
 static tn_status run_mean(const tn_call *call) {
