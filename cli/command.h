@@ -23,6 +23,6 @@ typedef struct cli_command {
   bool model_is_optional;
 } cli_command;
 
-extern const cli_command run_command, bench_command, ops_command;
+extern const cli_command run_command, bench_command, check_command, ops_command;
 
 #endif

@@ -9,7 +9,8 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const cli_command *const commands[] = {&run_command, &bench_command, &ops_command, NULL};
+static const cli_command *const commands[] = {&run_command, &bench_command, &check_command,
+                                              &ops_command, NULL};
 
 static void print_overview(FILE *stream) {
   fputs("Usage: tenon COMMAND MODEL [OPTION...]\n\nCommands:\n", stream);

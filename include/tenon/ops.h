@@ -23,7 +23,7 @@ typedef struct tn_operator_row {
   // These are zero without a model.
   int opset;     // The version of the domain that the nodes use; 0 if it is not imported.
   size_t count;  // Nodes in the file: those in a function count once, however often it is called.
-  bool is_function;  // The model defines it.
+  bool is_function;  // The model defines it, or the user did in text.
   bool runs;
 } tn_operator_row;
 

@@ -2,6 +2,7 @@
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 
+#include "tenon/check.h"
 #include "tenon/context.h"
 #include "tenon/model.h"
 #include "tenon/operator.h"

@@ -33,4 +33,25 @@ static PyObject *ops(PyObject *Py_UNUSED(module), PyObject *arguments) {
   return fields;
 }
 
-PyMethodDef inspection_functions[] = {{"ops", ops, METH_VARARGS}, {NULL}};
+static PyObject *make_finding(const void *findings, size_t index) {
+  const tn_finding *finding = &((const tn_finding *)findings)[index];
+  return Py_BuildValue("NO&O&O&O&n", PyBool_FromLong(finding->is_note), text_from_string,
+                       finding->message, text_from_string, finding->node.name, text_from_string,
+                       finding->node.op_type, text_from_string, finding->graph,
+                       (Py_ssize_t)finding->repeats);
+}
+
+static PyObject *check(PyObject *Py_UNUSED(module), PyObject *handle) {
+  tn_model *model = model_of(handle);
+  if (!model) return NULL;
+  tn_check_result *result;
+  library_call call = {0};
+  call_release_gil(&call);
+  PyObject *findings = NULL;
+  if (call_finish(&call, tn_check(model, &result)))
+    findings = tuple_from_items(result->findings, result->finding_count, make_finding);
+  tn_check_result_free(result);
+  return findings;
+}
+
+PyMethodDef inspection_functions[] = {{"check", check, METH_O}, {"ops", ops, METH_VARARGS}, {NULL}};

@@ -24,7 +24,16 @@ from tenon._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from tenon._inspection import ModelOperators, Operator, OperatorUse, OpsetRange, ops
+from tenon._inspection import (
+    CheckResult,
+    Finding,
+    ModelOperators,
+    Operator,
+    OperatorUse,
+    OpsetRange,
+    check,
+    ops,
+)
 from tenon._model import Model, ModelMetadata, load
 from tenon._native import version as __version__
 from tenon._operators import get_include, register_functions, register_operator, register_plugin
@@ -48,10 +57,12 @@ __all__ = [
     "BenchResult",
     "BenchStep",
     "CancelledError",
+    "CheckResult",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
     "FileError",
+    "Finding",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InputError",
@@ -80,6 +91,7 @@ __all__ = [
     "ValueShape",
     "__version__",
     "bench",
+    "check",
     "disable_telemetry_events",
     "get_all_providers",
     "get_available_providers",

@@ -6,7 +6,35 @@ from dataclasses import dataclass
 from typing import NamedTuple, overload
 
 from tenon import _arguments, _native
+from tenon._commands import NodeLabel
 from tenon._context import context
+
+
+@dataclass(frozen=True)
+class Finding:
+    message: str
+    node: NodeLabel | None
+    graph: str
+    """Empty for the main graph; otherwise a path such as "If_3/then_branch"."""
+    repeats: int
+    """How many more places have the same cause."""
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    faults: list[Finding]
+    notes: list[Finding]
+    """What breaks no rule, or could not be checked, such as an unknown operator."""
+
+
+def check(path_or_bytes: _arguments.PathOrBytes) -> CheckResult:
+    """Every fault in a model's structure, types and shapes. Raises only if it cannot be loaded."""
+    model = _native.load_model(_arguments.model_source(path_or_bytes))
+    result = CheckResult([], [])
+    for is_note, message, name, op_type, graph, repeats in _native.check(model):
+        node = None if name is None or op_type is None else NodeLabel(name, op_type)
+        (result.notes if is_note else result.faults).append(Finding(message, node, graph, repeats))
+    return result
 
 
 class OpsetRange(NamedTuple):

@@ -17,4 +17,8 @@ tn_status tn_find_function(const tn_function_index *index, const char *domain, c
 tn_status tn_called_function(const tn_function_index *index, const tn_node *node,
                              tn_function **function);
 
+bool tn_function_has_attribute(const tn_function *function, const char *name);
+// Fails if the node has inputs, outputs or attributes that the function cannot take.
+tn_status tn_check_call(const tn_node *node, const tn_function *function);
+
 #endif

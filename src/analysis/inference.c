@@ -53,14 +53,19 @@ static tn_status load_constant(tn_inference *inference, const tn_value *value, t
   return NULL;
 }
 
+tn_operand tn_weight_facts(const tn_weight *weight) {
+  tn_operand facts = {.type = (tn_dtype)weight->type, .rank = (int)weight->dims.count};
+  for (int i = 0; i < facts.rank; i++) facts.dims[i] = weight->dims.items[i];
+  return facts;
+}
+
 static tn_status describe_constant(tn_inference *inference, const tn_value *value,
                                    tn_operand *facts) {
   const tn_weight *weight = value->weight;
   size_t count = 0;
   if (weight) TN_TRY(tn_weight_check(weight, &count));
   if (count <= TN_MAX_SYMBOLIC_ELEMENTS) return load_constant(inference, value, facts);
-  *facts = (tn_operand){.type = (tn_dtype)weight->type, .rank = (int)weight->dims.count};
-  memcpy(facts->dims, weight->dims.items, weight->dims.count * sizeof(int64_t));
+  *facts = tn_weight_facts(weight);
   return NULL;
 }
 
@@ -233,8 +238,11 @@ tn_status tn_infer_node(tn_inference *inference, const tn_node *node) {
 }
 
 static tn_status infer_nodes(tn_inference *inference, const tn_graph *graph) {
-  for (size_t i = 0; i < graph->nodes.count; i++)
-    TN_TRY(tn_infer_node(inference, graph->nodes.items[i]));
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const tn_node *node = graph->nodes.items[i];
+    tn_status outcome = tn_infer_node(inference, node);
+    TN_TRY(inference->after_node ? inference->after_node(inference, node, outcome) : outcome);
+  }
   return NULL;
 }
 

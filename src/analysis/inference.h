@@ -17,6 +17,8 @@ typedef struct tn_inference {
   tn_map failures;                     // From a subgraph's address to why it cannot run, as text.
   bool trusts_names;  // Input sizes of one name are one symbol. That is for showing, never for
                       // running.
+  // Optional. Takes over the outcome of each node of a graph, and returns NULL to go on.
+  tn_status (*after_node)(struct tn_inference *inference, const tn_node *node, tn_status outcome);
 } tn_inference;
 
 void tn_inference_start(tn_inference *inference, tn_model *model);
@@ -40,6 +42,8 @@ tn_status tn_visit_sound_graphs(tn_inference *inference, tn_graph *graph,
 // Whether the node's outputs may be computed ahead of a run and kept as constants.
 bool tn_node_is_foldable(const tn_inference *inference, const tn_node *node);
 
+// The type and the shape of a weight that tn_weight_check accepts.
+tn_operand tn_weight_facts(const tn_weight *weight);
 // Facts about a constant are made on first use, and hold its elements only if it is small.
 tn_status tn_value_facts(tn_inference *inference, const tn_value *value, tn_operand **facts);
 // NULL for what has not been inferred.

@@ -2,45 +2,58 @@
 
 #include "ops/operation.h"
 
-static tn_status check_use(const tn_value *value, const tn_node *user) {
+static tn_status check_use(tn_faults *faults, tn_graph *graph, const tn_value *value,
+                           const tn_node *user) {
   if (!value || tn_value_is_defined(value)) return NULL;
-  if (!user) return tn_fail(TN_BAD_MODEL, "nothing produces the output '%s'", value->name);
-  return tn_fail(TN_BAD_MODEL, "%s reads '%s', which nothing defines", tn_node_text(user).chars,
-                 value->name);
+  tn_text cause = {0};
+  tn_text_add(&cause, "undefined %s", value->name);
+  return tn_add_fault(faults, (tn_fault){graph, user, cause.chars},
+                      user
+                          ? tn_fail(TN_BAD_MODEL, "%s reads '%s', which nothing defines",
+                                    tn_node_text(user).chars, value->name)
+                          : tn_fail(TN_BAD_MODEL, "nothing produces the output '%s'", value->name));
 }
 
-static tn_status check_port(const tn_port *port) {
-  if (!port->value) return tn_fail(TN_BAD_MODEL, "an input or output of the graph has no name");
-  if (port->value->is_redefinition)
-    return tn_fail(TN_BAD_MODEL, "the graph has two inputs named '%s'", port->value->name);
-  return check_use(port->value, NULL);
+static tn_status check_port(tn_faults *faults, tn_graph *graph, const tn_port *port) {
+  tn_status error = NULL;
+  if (!port->value || !*port->value->name)
+    error = tn_fail(TN_BAD_MODEL, "an input or output of the graph has no name");
+  else if (port->value->is_redefinition)
+    error = tn_fail(TN_BAD_MODEL, "the graph has two inputs named '%s'", port->value->name);
+  return error ? tn_add_fault(faults, (tn_fault){graph}, error)
+               : check_use(faults, graph, port->value, NULL);
 }
 
-static tn_status check_definitions(tn_graph *graph, void *unused) {
-  (void)unused;
-  for (size_t i = 0; i < graph->inputs.count; i++) TN_TRY(check_port(graph->inputs.items[i]));
+static tn_status check_node(tn_faults *faults, const tn_node *node) {
+  for (size_t i = 0; i < node->inputs.count; i++)
+    TN_TRY(check_use(faults, node->graph, node->inputs.items[i], node));
+  for (size_t i = 0; i < node->outputs.count; i++) {
+    const tn_value *output = node->outputs.items[i];
+    if (!output || !output->is_redefinition) continue;
+    TN_TRY(tn_add_fault(faults, (tn_fault){.node = node},
+                        tn_fail(TN_BAD_MODEL, "%s defines '%s', which is already defined",
+                                tn_node_text(node).chars, output->name)));
+  }
+  return NULL;
+}
+
+tn_status tn_check_graph_definitions(tn_graph *graph, void *faults) {
+  for (size_t i = 0; i < graph->inputs.count; i++)
+    TN_TRY(check_port(faults, graph, graph->inputs.items[i]));
   for (size_t i = 0; i < graph->weights.count; i++) {
-    const tn_weight *weight = graph->weights.items[i];
-    if (tn_graph_find(graph, tn_or_empty(weight->name))->weight != weight)
-      return tn_fail(TN_BAD_MODEL, "the graph has two weights named '%s'",
-                     tn_or_empty(weight->name));
+    const char *name = tn_or_empty(graph->weights.items[i]->name);
+    if (tn_graph_find(graph, name)->weight == graph->weights.items[i]) continue;
+    TN_TRY(tn_add_fault(faults, (tn_fault){graph},
+                        tn_fail(TN_BAD_MODEL, "the graph has two weights named '%s'", name)));
   }
-  for (size_t i = 0; i < graph->nodes.count; i++) {
-    const tn_node *node = graph->nodes.items[i];
-    for (size_t j = 0; j < node->inputs.count; j++) TN_TRY(check_use(node->inputs.items[j], node));
-    for (size_t j = 0; j < node->outputs.count; j++) {
-      const tn_value *output = node->outputs.items[j];
-      if (output && output->is_redefinition)
-        return tn_fail(TN_BAD_MODEL, "%s defines '%s', which is already defined",
-                       tn_node_text(node).chars, output->name);
-    }
-  }
-  for (size_t i = 0; i < graph->outputs.count; i++) TN_TRY(check_port(graph->outputs.items[i]));
+  for (size_t i = 0; i < graph->nodes.count; i++) TN_TRY(check_node(faults, graph->nodes.items[i]));
+  for (size_t i = 0; i < graph->outputs.count; i++)
+    TN_TRY(check_port(faults, graph, graph->outputs.items[i]));
   return NULL;
 }
 
 tn_status tn_check_definitions(tn_graph *graph) {
-  return tn_graph_visit_all(graph, check_definitions, NULL);
+  return tn_graph_visit_all(graph, tn_check_graph_definitions, NULL);
 }
 
 typedef struct unknown_operator {

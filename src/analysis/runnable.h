@@ -2,10 +2,12 @@
 #ifndef TN_ANALYSIS_RUNNABLE_H
 #define TN_ANALYSIS_RUNNABLE_H
 
-#include "graph/graph.h"
+#include "analysis/faults.h"
 
 // Fails on a name that is defined twice or never.
 tn_status tn_check_definitions(tn_graph *graph);
+// The same without subgraphs. Given a tn_faults, it lists them all instead of failing.
+tn_status tn_check_graph_definitions(tn_graph *graph, void *faults);
 // Fails with one message that lists every operator without a descriptor, subgraphs included.
 tn_status tn_check_operators(tn_graph *graph);
 

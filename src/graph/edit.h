@@ -57,9 +57,16 @@ typedef struct tn_inlining {
 } tn_inlining;
 
 tn_status tn_inline_body(const tn_inlining *inlining);
+// Fails if the caller has more inputs or outputs than the body.
+tn_status tn_check_call_arity(const tn_node *caller, const tn_graph *body, size_t input_count);
 
 // Drops removed nodes and puts producers before their users, moving as little as it can.
 // Fails if the graph has a cycle.
 tn_status tn_graph_tidy(tn_graph *graph);
+// Marks, by position, nodes that lie on cycles: enough of them that the others form none.
+tn_status tn_graph_find_cycles(tn_graph *graph, bool *is_cyclic);
+// The node of `graph` that a use belongs to: a subgraph's uses count as its owner's. NULL for an
+// output of `graph`.
+tn_node *tn_use_node_in(const tn_graph *graph, const tn_use *use);
 
 #endif

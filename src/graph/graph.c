@@ -35,9 +35,7 @@ const tn_attribute *tn_node_attribute(const tn_node *node, const char *name) {
   return NULL;
 }
 
-tn_attribute_kind tn_attribute_kind_of(const tn_attribute *attribute) {
-  if (attribute->kind > 0 && attribute->kind < TN_ATTRIBUTE_KIND_COUNT)
-    return (tn_attribute_kind)attribute->kind;
+uint32_t tn_attribute_contents(const tn_attribute *attribute) {
   const bool holds[] = {
       [TN_ATTRIBUTE_FLOAT] = attribute->real != 0,
       [TN_ATTRIBUTE_INT] = attribute->integer != 0,
@@ -50,9 +48,16 @@ tn_attribute_kind tn_attribute_kind_of(const tn_attribute *attribute) {
       [TN_ATTRIBUTE_TENSORS] = attribute->tensors.count != 0,
       [TN_ATTRIBUTE_GRAPHS] = attribute->graphs.count != 0,
   };
-  for (size_t kind = 0; kind < TN_COUNT_OF(holds); kind++)
-    if (holds[kind]) return (tn_attribute_kind)kind;
-  return TN_ATTRIBUTE_UNDEFINED;
+  uint32_t kinds = 0;
+  for (size_t kind = 0; kind < TN_COUNT_OF(holds); kind++) kinds |= (uint32_t)holds[kind] << kind;
+  return kinds;
+}
+
+tn_attribute_kind tn_attribute_kind_of(const tn_attribute *attribute) {
+  if (attribute->kind > 0 && attribute->kind < TN_ATTRIBUTE_KIND_COUNT)
+    return (tn_attribute_kind)attribute->kind;
+  uint32_t kinds = tn_attribute_contents(attribute);
+  return kinds ? (tn_attribute_kind)__builtin_ctz(kinds) : TN_ATTRIBUTE_UNDEFINED;
 }
 
 tn_status tn_node_visit_graphs(const tn_node *node, tn_status (*visit)(tn_graph *, void *),

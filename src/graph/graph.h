@@ -190,7 +190,8 @@ struct tn_model {
   tn_arena holdings;
   tn_buffer *source;
   tn_map data_files;  // External data, by location.
-  // Set by the format's reader. The elements of `*tensor` may be unaligned.
+  // Set by the format's reader. The elements of `*tensor` may be unaligned. With a NULL
+  // `tensor`, it only checks that they are there.
   tn_status (*load_weight)(tn_model *model, const tn_weight *weight, tn_tensor **tensor);
 };
 
@@ -211,6 +212,8 @@ bool tn_node_is(const tn_node *node, const char *op_type);
 // "node 'conv1' (Conv)"
 tn_text tn_node_text(const tn_node *node);
 const tn_attribute *tn_node_attribute(const tn_node *node, const char *name);
+// A bit for each kind whose field is neither zero nor empty.
+uint32_t tn_attribute_contents(const tn_attribute *attribute);
 // Also for attributes that do not state their kind.
 tn_attribute_kind tn_attribute_kind_of(const tn_attribute *attribute);
 

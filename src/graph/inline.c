@@ -143,15 +143,20 @@ static tn_status copy_nodes(copier *c, const tn_graph *source, tn_graph *target)
   return NULL;
 }
 
+tn_status tn_check_call_arity(const tn_node *caller, const tn_graph *body, size_t input_count) {
+  if (input_count <= body->inputs.count && caller->outputs.count <= body->outputs.count)
+    return NULL;
+  return tn_fail(TN_BAD_MODEL,
+                 "%s has %zu inputs and %zu outputs, but its definition has %zu and %zu",
+                 tn_node_text(caller).chars, input_count, caller->outputs.count, body->inputs.count,
+                 body->outputs.count);
+}
+
 static tn_status inline_body(copier *c) {
   const tn_inlining *inlining = c->inlining;
   const tn_graph *body = inlining->body;
   tn_node *caller = inlining->caller;
-  if (inlining->input_count > body->inputs.count || caller->outputs.count > body->outputs.count)
-    return tn_fail(TN_BAD_MODEL,
-                   "%s has %zu inputs and %zu outputs, but its definition has %zu and %zu",
-                   tn_node_text(caller).chars, inlining->input_count, caller->outputs.count,
-                   body->inputs.count, body->outputs.count);
+  TN_TRY(tn_check_call_arity(caller, body, inlining->input_count));
   for (size_t i = 0; i < body->inputs.count; i++)
     if (!tn_value_is_constant(body->inputs.items[i]->value))
       TN_TRY(pair(c, body->inputs.items[i]->value,

@@ -11,8 +11,7 @@ typedef struct vertex {
   mark mark;
 } vertex;
 
-// The node of `graph` that a use belongs to: a subgraph's uses count as its owner's.
-static tn_node *user_in(const tn_graph *graph, const tn_use *use) {
+tn_node *tn_use_node_in(const tn_graph *graph, const tn_use *use) {
   tn_node *node = use->node;
   for (const tn_graph *inner = use->graph; inner != graph; inner = node->graph) node = inner->owner;
   return node;
@@ -28,7 +27,7 @@ static tn_status find_needs(const tn_graph *graph, tn_arena *arena, vertex *vert
     for (size_t j = 0; j < vertices[i].node->outputs.count; j++) {
       const tn_value *output = vertices[i].node->outputs.items[j];
       for (const tn_use *use = output ? output->uses : NULL; use; use = use->next) {
-        const tn_node *user = user_in(graph, use);
+        const tn_node *user = tn_use_node_in(graph, use);
         if (!user) continue;
         vertex *needy = tn_map_get(&by_node, &user->id, sizeof(size_t));
         TN_APPEND(arena, needy->needs, &vertices[i]);
@@ -38,7 +37,8 @@ static tn_status find_needs(const tn_graph *graph, tn_arena *arena, vertex *vert
   return NULL;
 }
 
-static tn_status sort_nodes(tn_graph *graph, tn_arena *arena) {
+// With `is_cyclic`, it marks cycles and leaves the order alone.
+static tn_status sort_nodes(tn_graph *graph, tn_arena *arena, bool *is_cyclic) {
   vertex *vertices;
   tn_node **sorted;
   TN_TRY(TN_NEW(arena, vertices, graph->nodes.count));
@@ -55,25 +55,34 @@ static tn_status sort_nodes(tn_graph *graph, tn_arena *arena) {
         continue;
       }
       vertex *needed = top->needs.items[top->next_need++];
-      if (needed->mark == ON_PATH)
+      if (needed->mark == ON_PATH && !is_cyclic)
         return tn_fail(TN_BAD_MODEL, "the graph has a cycle through %s",
                        tn_node_text(needed->node).chars);
-      if (needed->mark == PLACED) continue;
+      for (vertex *member = top; needed->mark == ON_PATH && member != needed->waiting;
+           member = member->waiting)
+        is_cyclic[member - vertices] = true;
+      if (needed->mark != UNSEEN) continue;
       needed->waiting = top;
       top = needed;
     }
   }
-  for (size_t i = 0; i < placed; i++) graph->nodes.items[i] = sorted[i];
+  for (size_t i = 0; !is_cyclic && i < placed; i++) graph->nodes.items[i] = sorted[i];
   return NULL;
 }
+
+static tn_status walk(tn_graph *graph, bool *is_cyclic) {
+  tn_arena arena = {.context = graph->model->arena.context};
+  tn_status status = sort_nodes(graph, &arena, is_cyclic);
+  tn_arena_free(&arena);
+  return status;
+}
+
+tn_status tn_graph_find_cycles(tn_graph *graph, bool *is_cyclic) { return walk(graph, is_cyclic); }
 
 tn_status tn_graph_tidy(tn_graph *graph) {
   size_t kept = 0;
   for (size_t i = 0; i < graph->nodes.count; i++)
     if (!graph->nodes.items[i]->removed) graph->nodes.items[kept++] = graph->nodes.items[i];
   graph->nodes.count = kept;
-  tn_arena arena = {.context = graph->model->arena.context};
-  tn_status status = sort_nodes(graph, &arena);
-  tn_arena_free(&arena);
-  return status;
+  return walk(graph, NULL);
 }

@@ -21,6 +21,12 @@ tn_status tn_weight_check(const tn_weight *weight, size_t *count) {
   return explain(count_elements(weight->dims.items, weight->dims.count, count), weight);
 }
 
+tn_status tn_weight_verify(tn_model *model, const tn_weight *weight) {
+  size_t count;
+  TN_TRY(tn_weight_check(weight, &count));
+  return weight->tensor ? NULL : explain(model->load_weight(model, weight, NULL), weight);
+}
+
 static tn_status keep(tn_model *model, tn_weight *weight, tn_tensor *tensor) {
   TN_TRY(tn_arena_adopt_tensor(&model->holdings, tensor));
   weight->tensor = tensor;

@@ -6,6 +6,8 @@
 
 // Checks the type and the shape without touching the elements.
 tn_status tn_weight_check(const tn_weight *weight, size_t *count);
+// Also checks that the file holds the right amount of data, without loading it.
+tn_status tn_weight_verify(tn_model *model, const tn_weight *weight);
 
 // Points into the file where it can, so the elements may be unaligned.
 tn_status tn_weight_borrow(tn_model *model, tn_weight *weight, tn_tensor **tensor);

@@ -102,6 +102,7 @@ static tn_status check_raw_size(const loader *load, size_t size) {
 
 static tn_status load_raw(const loader *load, tn_buffer *storage, tn_bytes raw) {
   TN_TRY(check_raw_size(load, raw.size));
+  if (!load->tensor) return NULL;
   int bits = tn_dtype_bits(load->type);
   if (bits >= 8)
     return tn_tensor_share(load->model->arena.context, load->type, (int)load->weight->dims.count,
@@ -116,6 +117,7 @@ static tn_status load_fixed(const loader *load, uint32_t number) {
   field_extent extent = measure_field(load->weight, number);
   if (extent.pieces == 1) return load_raw(load, load->model->source, extent.last);
   TN_TRY(check_raw_size(load, extent.bytes));
+  if (!load->tensor) return NULL;
   TN_TRY(create(load));
   char *next = (*load->tensor)->data;
   tn_bytes piece;
@@ -148,6 +150,7 @@ static tn_status load_varints(const loader *load, uint32_t number) {
   size_t found = read_varints(load, number, per_varint, NULL);
   size_t needed = tn_divide_up(load->count, per_varint);
   if (found != needed) return wrong_amount(load, found, needed, "numbers");
+  if (!load->tensor) return NULL;
   TN_TRY(create(load));
   read_varints(load, number, per_varint, (*load->tensor)->data);
   return NULL;
@@ -157,6 +160,7 @@ static tn_status load_strings(const loader *load) {
   field_extent extent = measure_field(load->weight, TN_STRING_DATA);
   if (extent.pieces != load->count)
     return wrong_amount(load, extent.pieces, load->count, "strings");
+  if (!load->tensor) return NULL;
   TN_TRY(create(load));
   tn_bytes *string = (*load->tensor)->data;
   tn_bytes piece;
@@ -179,9 +183,21 @@ static tn_status find_raw(tn_model *model, const tn_weight *weight, size_t count
   return NULL;
 }
 
+// Loading takes the first place that it finds, and lets the others be.
+static tn_status check_stored_once(const tn_weight *weight) {
+  static const uint32_t fields[] = {TN_FLOAT_DATA, TN_INT32_DATA,  TN_STRING_DATA, TN_INT64_DATA,
+                                    TN_RAW_DATA,   TN_DOUBLE_DATA, TN_UINT64_DATA};
+  int places = weight->is_external != 0;
+  for (size_t i = 0; i < TN_COUNT_OF(fields); i++)
+    places += measure_field(weight, fields[i]).bytes > 0;
+  if (places <= 1) return NULL;
+  return tn_fail(TN_BAD_MODEL, "it has elements in %d places; expected one", places);
+}
+
 tn_status tn_onnx_load_weight(tn_model *model, const tn_weight *weight, tn_tensor **tensor) {
   loader load = {model, weight, (tn_dtype)weight->type, 0, tensor};
   TN_TRY(tn_weight_check(weight, &load.count));
+  if (!tensor) TN_TRY(check_stored_once(weight));
   if (load.type == TN_STRING) return load_strings(&load);
   tn_buffer *storage;
   tn_bytes raw;

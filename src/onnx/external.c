@@ -12,6 +12,8 @@ static const char *property(const tn_weight *weight, const char *key) {
   return NULL;
 }
 
+const char *tn_external_location(const tn_weight *weight) { return property(weight, "location"); }
+
 // Leaves `*number` alone if the key is absent.
 static tn_status number_property(const tn_weight *weight, const char *key, size_t *number) {
   const char *text = property(weight, key);
@@ -84,7 +86,7 @@ static tn_status map_data_file(tn_model *model, const char *location, tn_buffer 
 
 tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t size,
                                 tn_buffer **storage, tn_bytes *raw) {
-  const char *location = property(weight, "location");
+  const char *location = tn_external_location(weight);
   if (!location || !*location) return tn_fail(TN_BAD_MODEL, "it is external but names no file");
   size_t offset = 0;
   size_t length = 0;

@@ -69,7 +69,8 @@ static bool allows(const tn_type_set *types, const tn_operand *value) {
   }
 }
 
-static tn_status wrong_type(const tn_parameter *parameter, const tn_operand *input) {
+static tn_status wrong_type(const char *side, const tn_parameter *parameter,
+                            const tn_operand *value) {
   const tn_type_set *types = parameter->types;
   tn_text allowed = {0};
   for (int other = 1; other < TN_DTYPE_COUNT; other++)
@@ -79,8 +80,8 @@ static tn_status wrong_type(const tn_parameter *parameter, const tn_operand *inp
     tn_text_add(&allowed, types->sequences ? "a sequence of tensors"
                           : types->maps    ? "a map"
                                            : "an optional");
-  return tn_fail(TN_BAD_MODEL, "its input '%s' is %s; expected %s", parameter->name,
-                 tn_type_text(input).chars, allowed.chars);
+  return tn_fail(TN_BAD_MODEL, "its %s '%s' is %s; expected %s", side, parameter->name,
+                 tn_type_text(value).chars, allowed.chars);
 }
 
 static tn_status infer_types(const tn_schema *schema, const tn_call *call) {
@@ -89,7 +90,7 @@ static tn_status infer_types(const tn_schema *schema, const tn_call *call) {
     const tn_operand *input = call->inputs[i];
     if (!input || !input->type) continue;
     const tn_parameter *parameter = tn_schema_parameter(schema->inputs, schema->input_count, i);
-    if (!allows(parameter->types, input)) return wrong_type(parameter, input);
+    if (!allows(parameter->types, input)) return wrong_type("input", parameter, input);
     if (!parameter->variable) continue;
     const tn_operand **shared = &variables[parameter->variable];
     if (*shared && (*shared)->type != input->type)
@@ -159,6 +160,18 @@ bool tn_call_has_data(const tn_call *call) {
 
 tn_status tn_operation_infer(const tn_operation *operation, const tn_call *call) {
   return blame(operation->node, infer(operation, call));
+}
+
+tn_status tn_operation_infer_types(const tn_operation *operation, const tn_call *call) {
+  return blame(operation->node, infer_types(operation->schema, call));
+}
+
+tn_status tn_operation_check_output(const tn_operation *operation, size_t index,
+                                    const tn_operand *output) {
+  const tn_schema *schema = operation->schema;
+  const tn_parameter *parameter = tn_schema_parameter(schema->outputs, schema->output_count, index);
+  if (!output->type || allows(parameter->types, output)) return NULL;
+  return blame(operation->node, wrong_type("output", parameter, output));
 }
 
 tn_status tn_operation_run(const tn_operation *operation, const tn_call *call) {

@@ -27,6 +27,11 @@ bool tn_call_has_data(const tn_call *call);
 
 // Checks the inputs' types and applies the shape rule.
 tn_status tn_operation_infer(const tn_operation *operation, const tn_call *call);
+// The same without the shape rule.
+tn_status tn_operation_infer_types(const tn_operation *operation, const tn_call *call);
+// Fails if an attribute gave an output a type that the schema does not allow. Running lets that be.
+tn_status tn_operation_check_output(const tn_operation *operation, size_t index,
+                                    const tn_operand *output);
 // The outputs were inferred from these inputs and have their data, unless the operator is dynamic.
 tn_status tn_operation_run(const tn_operation *operation, const tn_call *call);
 // The outputs were inferred from these inputs. Each gets a new tensor, which `keeper` owns.

@@ -65,7 +65,13 @@ const char *tn_attribute_kind_name(tn_attribute_kind kind) {
   return names[kind];
 }
 
-static tn_status check_attribute(const tn_schema *schema, const tn_attribute *attribute) {
+static bool is_in_function(const tn_node *node) {
+  while (node->graph->owner) node = node->graph->owner;
+  return node->graph != node->graph->model->graph;
+}
+
+static tn_status check_attribute(const tn_schema *schema, const tn_node *node,
+                                 const tn_attribute *attribute) {
   const char *name = tn_or_empty(attribute->name);
   const tn_attribute_rule *rule = tn_schema_attribute(schema, name);
   // ONNX leaves names that start with two underscores to tools.
@@ -73,13 +79,15 @@ static tn_status check_attribute(const tn_schema *schema, const tn_attribute *at
   if (!rule)
     return tn_fail(TN_BAD_MODEL, "it has an attribute '%s', which version %d of %s does not take",
                    name, schema->since, schema->name);
-  if (attribute->reference && *attribute->reference)
+  bool refers = attribute->reference && *attribute->reference;
+  if (refers && !is_in_function(node))
     return tn_fail(TN_BAD_MODEL, "its attribute '%s' refers to '%s' outside a function", name,
                    attribute->reference);
   tn_attribute_kind kind = tn_attribute_kind_of(attribute);
   if (kind != rule->kind && kind != TN_ATTRIBUTE_UNDEFINED)
     return tn_fail(TN_BAD_MODEL, "its attribute '%s' is of type %s; expected %s", name,
                    tn_attribute_kind_name(kind), tn_attribute_kind_name(rule->kind));
+  if (refers) return NULL;
   if ((rule->kind == TN_ATTRIBUTE_TENSOR && !attribute->tensor) ||
       (rule->kind == TN_ATTRIBUTE_SPARSE_TENSOR && !attribute->sparse_tensor) ||
       (rule->kind == TN_ATTRIBUTE_GRAPH && !attribute->graph))
@@ -94,7 +102,7 @@ tn_status tn_schema_check_node(const tn_schema *schema, const tn_node *node) {
   TN_TRY(check_values("output", node->outputs.items, node->outputs.count, schema->outputs,
                       schema->output_count, schema->min_outputs));
   for (size_t i = 0; i < node->attributes.count; i++)
-    TN_TRY(check_attribute(schema, node->attributes.items[i]));
+    TN_TRY(check_attribute(schema, node, node->attributes.items[i]));
   for (size_t i = 0; i < schema->attribute_count; i++) {
     const tn_attribute_rule *rule = &schema->attributes[i];
     if (rule->required && !tn_node_attribute(node, rule->name))

@@ -16,27 +16,6 @@ typedef struct inliner {
 
 static tn_status inline_graph(tn_graph *graph, void *state);
 
-static bool takes_attribute(const tn_function *function, const char *name) {
-  for (size_t i = 0; i < function->attribute_names.count; i++)
-    if (!strcmp(function->attribute_names.items[i], name)) return true;
-  for (size_t i = 0; i < function->attribute_defaults.count; i++)
-    if (!strcmp(tn_or_empty(function->attribute_defaults.items[i]->name), name)) return true;
-  // ONNX leaves these names to tools.
-  return !strncmp(name, "__", 2);
-}
-
-// A registered function was written apart from the model, so an attribute that it overlooks may
-// well change what the node means.
-static tn_status check_registered_call(const tn_node *node, const tn_function *function) {
-  for (size_t i = 0; i < node->attributes.count; i++) {
-    const char *name = tn_or_empty(node->attributes.items[i]->name);
-    if (!takes_attribute(function, name))
-      return tn_fail(TN_BAD_MODEL, "%s has an attribute '%s', which the function does not declare",
-                     tn_node_text(node).chars, name);
-  }
-  return NULL;
-}
-
 static tn_status inline_node(inliner *self, tn_node *node) {
   tn_function *function;
   TN_TRY(tn_called_function(&self->functions, node, &function));
@@ -48,7 +27,7 @@ static tn_status inline_node(inliner *self, tn_node *node) {
   if (self->model->node_count > self->node_limit)
     return tn_fail(TN_OVER_LIMIT, "the model's functions expand to more than %d nodes",
                    MAX_ADDED_NODES);
-  if (function->body.model != self->model) TN_TRY(check_registered_call(node, function));
+  TN_TRY(tn_check_call(node, function));
   tn_graph *graph = node->graph;
   size_t first = graph->nodes.count;
   TN_TRY(tn_inline_body(&(tn_inlining){node, &function->body, node->inputs.items,

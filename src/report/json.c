@@ -49,11 +49,14 @@ tn_json_value *tn_json_shape(const tn_json_module *json, const char *name, tn_sh
   return json->set(object, "shape", tn_json_dims(json, shape.rank, shape.dims));
 }
 
+tn_json_value *tn_json_node(const tn_json_module *json, tn_node_label node) {
+  return json->pack("{so so}", "name", tn_json_text(json, node.name), "op_type",
+                    tn_json_text(json, node.op_type));
+}
+
 tn_json_value *tn_json_nodes(const tn_json_module *json, const tn_node_label *nodes, size_t count) {
   tn_json_value *list = json->pack("[]");
-  for (size_t i = 0; i < count; i++)
-    list = json->append(list, json->pack("{so so}", "name", tn_json_text(json, nodes[i].name),
-                                         "op_type", tn_json_text(json, nodes[i].op_type)));
+  for (size_t i = 0; i < count; i++) list = json->append(list, tn_json_node(json, nodes[i]));
   return list;
 }
 

@@ -19,7 +19,8 @@ tn_json_value *tn_json_real(const tn_json_module *json, double number);
 tn_json_value *tn_json_dims(const tn_json_module *json, int rank, const int64_t *dims);
 // {"name": ..., "type": ..., "shape": [...]}, without the name if that is NULL.
 tn_json_value *tn_json_shape(const tn_json_module *json, const char *name, tn_shape_info shape);
-// [{"name": ..., "op_type": ...}, ...]
+// {"name": ..., "op_type": ...}, and a list of those.
+tn_json_value *tn_json_node(const tn_json_module *json, tn_node_label node);
 tn_json_value *tn_json_nodes(const tn_json_module *json, const tn_node_label *nodes, size_t count);
 
 tn_status tn_json_write_line(const tn_json_module *json, tn_json_value *value, FILE *stream);
