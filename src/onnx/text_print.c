@@ -13,11 +13,6 @@ static tn_status no_syntax_for(const char *what) {
   return tn_fail(TN_UNSUPPORTED, "the text syntax cannot hold %s; save the model as .onnx", what);
 }
 
-static bool is_plain_word(const char *name) {
-  tn_token token = tn_token_of(tn_or_empty(name));
-  return token.kind == TN_TOKEN_WORD && !tn_token_starts_type(token);
-}
-
 // onnx.parser takes a quoted name in an attribute for a string, and "inf_graph" for a number.
 // Nothing refers to a subgraph's name, so it is changed to one that reads back.
 static tn_status print_subgraph(tn_printer *p, const tn_graph *graph) {
@@ -26,16 +21,16 @@ static tn_status print_subgraph(tn_printer *p, const tn_graph *graph) {
   for (size_t size = 3; size <= TN_MIN(strlen(name), sizeof "infinity" - 1); size++)
     is_like_number |= tn_token_is_number((tn_token){TN_TOKEN_WORD, {name, size}}) &&
                       (!name[size] || name[size] == '_');
-  if (is_like_number || !is_plain_word(name)) tn_print(p, "_");
+  if (is_like_number || !tn_is_plain_word(name)) tn_print(p, "_");
   for (; *name; name++) {
     const char word[] = {'_', *name, 0};
-    tn_print(p, is_plain_word(word) ? word + 1 : "_");
+    tn_print(p, tn_is_plain_word(word) ? word + 1 : "_");
   }
   return print_graph(p, graph);
 }
 
 static tn_status print_tensor_value(tn_printer *p, tn_weight *weight) {
-  return tn_print_tensor(p, weight, is_plain_word(weight->name) ? weight->name : NULL);
+  return tn_print_tensor(p, weight, tn_is_plain_word(weight->name) ? weight->name : NULL);
 }
 
 static size_t list_length(const tn_attribute *attribute, tn_attribute_kind kind) {
@@ -140,7 +135,7 @@ static void print_domain(tn_printer *p, const char *domain) {
   for (const char *next = domain; is_plain && *next; next++) {
     bool starts_part = next == domain || next[-1] == '.';
     const char word[] = {'_', *next, 0};
-    is_plain = *next == '.' ? !starts_part && next[1] : is_plain_word(word + starts_part);
+    is_plain = *next == '.' ? !starts_part && next[1] : tn_is_plain_word(word + starts_part);
   }
   if (is_plain)
     tn_print(p, domain);
@@ -249,15 +244,12 @@ static void print_text_key(tn_printer *p, const char *key, tn_bytes text) {
   tn_print_string(p, text);
 }
 
-static tn_bytes bytes_of(const char *text) { return tn_token_of(tn_or_empty(text)).text; }
-
-static void open_header(tn_printer *p, const tn_opset_list *opsets) {
-  open_block(p, "<");
-  start_entry(p, true);
+static void print_opsets(tn_printer *p, const tn_opset_list *opsets, bool is_first) {
+  start_entry(p, is_first);
   tn_print(p, "opset_import: [");
   for (size_t i = 0; i < opsets->count; i++) {
     tn_print_separator(p, i);
-    tn_print_string(p, bytes_of(opsets->items[i]->domain));
+    tn_print_string(p, tn_bytes_of(opsets->items[i]->domain));
     tn_print(p, " : ");
     tn_print_int(p, opsets->items[i]->version);
   }
@@ -273,9 +265,10 @@ static void close_header(tn_printer *p, const char *name) {
 static tn_status print_function(tn_printer *p, const tn_function *function) {
   tn_print_line(p);
   tn_print_line(p);
-  open_header(p, &function->opsets);
-  print_text_key(p, "domain", bytes_of(function->domain));
-  print_text_key(p, "overload", bytes_of(function->overload));
+  open_block(p, "<");
+  print_opsets(p, &function->opsets, true);
+  print_text_key(p, "domain", tn_bytes_of(function->domain));
+  print_text_key(p, "overload", tn_bytes_of(function->overload));
   print_text_key(p, "doc_string", tn_extra_field(&function->extras, TN_FUNCTION_DESCRIPTION));
   close_header(p, function->name);
   TN_TRY(print_attributes(p, function->attribute_names.items, function->attribute_names.count,
@@ -285,12 +278,14 @@ static tn_status print_function(tn_printer *p, const tn_function *function) {
 
 static tn_status print_model(tn_printer *p, const tn_model *model) {
   if (tn_extra_field(&model->extras, MODEL_TRAINING).data) return no_syntax_for("training graphs");
-  open_header(p, &model->opsets);
-  start_key(p, "ir_version");
+  open_block(p, "<");
+  start_entry(p, true);
+  tn_print(p, "ir_version: ");
   tn_print_int(p, model->ir_version);
-  print_text_key(p, "producer_name", bytes_of(model->producer_name));
-  print_text_key(p, "producer_version", bytes_of(model->producer_version));
-  print_text_key(p, "domain", bytes_of(model->domain));
+  print_opsets(p, &model->opsets, false);
+  print_text_key(p, "producer_name", tn_bytes_of(model->producer_name));
+  print_text_key(p, "producer_version", tn_bytes_of(model->producer_version));
+  print_text_key(p, "domain", tn_bytes_of(model->domain));
   if (model->model_version) {
     start_key(p, "model_version");
     tn_print_int(p, model->model_version);

@@ -38,11 +38,10 @@ void tn_print_string(tn_printer *p, tn_bytes string) {
 }
 
 void tn_print_name(tn_printer *p, const char *name) {
-  tn_token token = tn_token_of(tn_or_empty(name));
-  if (token.kind == TN_TOKEN_WORD && !tn_token_starts_type(token))
-    tn_print(p, token.text.data);
+  if (tn_is_plain_word(name))
+    tn_print(p, name);
   else
-    tn_print_string(p, token.text);
+    tn_print_string(p, tn_bytes_of(name));
 }
 
 static void print_integer(tn_printer *p, uint64_t value, bool is_signed) {
@@ -68,7 +67,7 @@ void tn_print_properties(tn_printer *p, const tn_property_list *properties) {
   tn_print(p, "[");
   for (size_t i = 0; i < properties->count; i++) {
     tn_print_separator(p, i);
-    tn_print_string(p, tn_token_of(tn_or_empty(properties->items[i]->key)).text);
+    tn_print_string(p, tn_bytes_of(properties->items[i]->key));
     tn_print(p, ": ");
     tn_print_string(p, properties->items[i]->value);
   }

@@ -12,6 +12,10 @@ typedef struct tn_printer {
   uint64_t line_start;
 } tn_printer;
 
+static inline tn_bytes tn_bytes_of(const char *text) {
+  return (tn_bytes){text, text ? strlen(text) : 0};
+}
+
 void tn_print(tn_printer *p, const char *text);
 // Starts a line at the printer's depth.
 void tn_print_line(tn_printer *p);

@@ -28,11 +28,17 @@ static bool is_one_of(const char *next, const char *end, const char *characters)
 }
 
 static const char *skip_blanks(tn_lexer *lexer, const char *next, const char *end) {
-  while (is_one_of(next, end, " \t\n\v\f\r#")) {
-    lexer->has_crlf |= *next == '\r' && is_one_of(next + 1, end, "\n");
-    next = *next == '#' ? skip_while(next, end, is_inside_line) : next + 1;
+  for (;;) {
+    lexer->has_crlf |= is_one_of(next, end, "\r") && is_one_of(next + 1, end, "\n");
+    if (is_one_of(next, end, "#"))
+      next = skip_while(next, end, is_inside_line);
+    else if (is_one_of(next, end, " \t\n\v\f\r"))
+      next++;
+    else if (is_one_of(next, end, "\xC2") && is_one_of(next + 1, end, "\xA0"))
+      next += 2;  // A no-break space, as in text copied from a web page.
+    else
+      return next;
   }
-  return next;
 }
 
 static const char *scan_string(const char *next, const char *end, tn_token_kind *kind) {
@@ -148,11 +154,11 @@ tn_status tn_lexer_unexpected(const tn_lexer *lexer, const char *expected) {
                                         describe(lexer->token).chars));
 }
 
-tn_token tn_token_of(const char *text) {
-  tn_token token = {.text = {text, strlen(text)}};
-  const char *end = text + token.text.size;
-  if (scan(text, end, &token.kind) != end) token.kind = TN_TOKEN_END;
-  return token;
+bool tn_is_plain_word(const char *name) {
+  if (!name || !is_letter(*name)) return false;
+  const char *end = name + strlen(name);
+  return skip_while(name, end, is_word_part) == end &&
+         !tn_token_starts_type((tn_token){TN_TOKEN_WORD, {name, (size_t)(end - name)}});
 }
 
 bool tn_token_is_number(tn_token token) {

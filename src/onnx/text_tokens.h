@@ -43,8 +43,8 @@ tn_status tn_lexer_locate(const tn_lexer *lexer, tn_status error);
 tn_status tn_lexer_unexpected(const tn_lexer *lexer, const char *expected);
 
 bool tn_token_is(tn_token token, const char *text);
-// The one token that `text` consists of; of kind TN_TOKEN_END if it is anything else.
-tn_token tn_token_of(const char *text);
+// Whether a name can do without quotes. NULL cannot.
+bool tn_is_plain_word(const char *name);
 // A number, or a word such as "inf".
 bool tn_token_is_number(tn_token token);
 // Whether the token names an element type or "undefined".

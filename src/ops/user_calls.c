@@ -144,7 +144,7 @@ tn_status tn_call_allocate_output(const tn_call *call, size_t index, tn_dtype ty
       TN_TRY(tn_allocate_output(call, index));
     }
     // A string that is left unset must not point anywhere.
-    if (output->type == TN_STRING)
+    if (output->type == TN_STRING && output->data)
       memset(output->data, 0, tn_operand_count(output) * sizeof(tn_bytes));
   }
   is_allocated[index] = true;

@@ -1,6 +1,7 @@
 // Sessions through the public interface, on the demo model.
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -122,22 +123,50 @@ static void counted_release(void *state, void *memory) {
   free(memory);
 }
 
-static tn_status load_save_and_run(tn_context *owner, const float *pixels) {
+static tn_status load_save_and_run(tn_context *owner, const char *path, const char *copy,
+                                   const float *pixels) {
   tn_model *model;
-  TN_TRY(tn_model_load(owner, demo_model(), &model));
-  tn_status status = tn_model_save(model, temporary_path("copy.onnx"));
+  TN_TRY(tn_model_load(owner, path, &model));
+  tn_status status = tn_model_save(model, copy);
   tn_model_free(model);
   TN_TRY(status);
   tn_session *session;
-  TN_TRY(tn_session_open(owner, temporary_path("copy.onnx"), NULL, &session));
+  TN_TRY(tn_session_open(owner, copy, NULL, &session));
   float scores[CLASSES];
   status = classify(owner, session, pixels, 1, NULL, scores);
   tn_session_free(session);
   return status;
 }
 
-static void any_allocation_may_fail(void **state) {
-  (void)state;
+static tn_status run_zeros(const tn_call *call) {
+  tn_input_info x = tn_call_input(call, 0);
+  void *y;
+  TN_TRY(tn_call_allocate_output(call, 0, x.type, 2, (const int64_t[]){x.dims[0], CLASSES}, &y));
+  memset(y, 0, (size_t)x.dims[0] * CLASSES * sizeof(float));
+  return NULL;
+}
+
+static tn_status define_operators_and_run_text(tn_context *owner, const float *pixels) {
+  const char *path = temporary_path("model.onnxtxt");
+  FILE *file = fopen(path, "w");
+  assert_non_null(file);
+  fputs(
+      "<ir_version: 10, opset_import: [\"\" : 21]>"
+      "g (float[n, 1, 28, 28] x) => (y) <float zero = {0}, float one = {1}, float w = {4}> {"
+      "  q = onnx.brevitas.Quant (x, one, zero, w)  y = test.Zeros (q) }",
+      file);
+  fclose(file);
+  TN_TRY(tn_register_functions(owner, project_file("examples/operators/quant.onnxtxt")));
+  TN_TRY(tn_register_operator(
+      owner, &(tn_operator){TN_OPERATOR_IN("test", "Zeros", 1), .run = run_zeros}));
+  return load_save_and_run(owner, path, path, pixels);
+}
+
+static tn_status run_demo(tn_context *owner, const float *pixels) {
+  return load_save_and_run(owner, demo_model(), temporary_path("copy.onnx"), pixels);
+}
+
+static void refuse_each_allocation(tn_status (*task)(tn_context *owner, const float *pixels)) {
   const float *pixels = guarded_floats(PIXELS);
   long refusals = 0;
   for (long failing = 1;; failing++) {
@@ -145,7 +174,7 @@ static void any_allocation_may_fail(void **state) {
     tn_context *owner;
     tn_status status = tn_context_create(
         &(tn_context_options){{counted_allocate, counted_release, &book}}, &owner);
-    if (!status) status = load_save_and_run(owner, pixels);
+    if (!status) status = task(owner, pixels);
     tn_context_free(owner);
     assert_int_equal(book.live, 0);
     refusals += status != NULL;
@@ -153,6 +182,12 @@ static void any_allocation_may_fail(void **state) {
     if (book.made < failing) break;
   }
   assert_true(refusals > 20);
+}
+
+static void any_allocation_may_fail(void **state) {
+  (void)state;
+  refuse_each_allocation(run_demo);
+  refuse_each_allocation(define_operators_and_run_text);
 }
 
 static void a_warm_run_allocates_only_its_outputs(void **state) {

@@ -8,10 +8,10 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from backend_cases import node_cases
 from onnx import TensorProto, helper, numpy_helper
 
 import tenon
+from backend_cases import node_cases
 
 HEADER = '<ir_version: 10, opset_import: ["" : 21]>\n'
 NO_SYNTAX = {"doc_string", "metadata_props", "denotation", "quantization_annotation"}
@@ -29,6 +29,8 @@ def essence(message, owner=None):
     for field, value in message.ListFields():
         if field.name in NO_SYNTAX and not has_header:
             continue
+        if field.name == "type" and value == onnx.TypeProto():  # It says as much as no type.
+            continue
         items = list(value) if field.is_repeated else [value]
         if field.message_type:
             fields[field.name] = [essence(item, message) for item in items]
@@ -36,6 +38,10 @@ def essence(message, owner=None):
             fields[field.name] = np.float32(items).tobytes()
         elif field.is_repeated or value or field.containing_oneof:
             fields[field.name] = items
+    if isinstance(message, onnx.AttributeProto) and not (message.type or message.ref_attr_name):
+        # IR version 1 leaves the kind to be seen from the value.
+        (value,) = (value for field, value in message.ListFields() if field.name != "name")
+        fields["type"] = [helper.make_attribute("", value).type]
     if isinstance(message, onnx.GraphProto) and isinstance(owner, onnx.AttributeProto):
         fields["name"] = re.sub(r"\W", "_", message.name).lstrip("_")
     return fields
@@ -128,8 +134,9 @@ def test_every_construct(agrees, from_text):
         lambda text: text.replace(b"\n", b"\r\n"),
         lambda text: text.rstrip(),
         lambda text: text + b"# A last comment",
+        lambda text: text.replace(b"\n  ", "\n\N{NO-BREAK SPACE}\t".encode()),
     ],
-    ids=["bom", "crlf", "no last newline", "last comment"],
+    ids=["bom", "crlf", "no last newline", "last comment", "pasted"],
 )
 def test_files_as_people_save_them(from_text, save):
     assert from_text(save(EVERYTHING.encode())) == from_text(EVERYTHING)
@@ -288,5 +295,5 @@ def test_text_cut_anywhere_is_read_or_refused(tmp_path):
             tenon.load(tmp_path / "cut.onnxtxt")
             loaded += 1
         except tenon.ModelError as error:
-            assert re.search(r"line \d+, column \d+: expected .*, found ", str(error))  # noqa: PT017
+            assert re.search(r"line \d+, column \d+: expected .*, found ", str(error))
     assert loaded == 2  # After the graph, with and without its newline.

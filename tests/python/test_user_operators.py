@@ -268,7 +268,8 @@ def test_a_function_that_breaks_its_shape_rule(function, message):
 
 
 IN_BRANCH = """{ s = ReduceSum<keepdims = 0>(x)  c = Cast<to = 9>(s)  y = If(c) <
-    then_branch = a () => (t) { t = Identity(x) }, else_branch = b () => (e) { e = test.Op(x) }> }"""
+    then_branch = a () => (t) { t = Identity(x) },
+    else_branch = b () => (e) { e = test.Op(x) }> }"""
 
 
 @pytest.mark.parametrize(

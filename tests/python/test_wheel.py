@@ -59,6 +59,7 @@ def test_contents(wheel):
     assert wheel.name.startswith(f"tenon_onnx-{tenon.__version__}-cp311-abi3-")
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {"tenon/py.typed", "tenon/_native.pyi", "tenon/libtenon.so"} <= names
+    assert "tenon/include/tenon/plugin.h" in names
 
 
 def test_command_classifies(prefix, picture, label):
