@@ -15,7 +15,7 @@ static inline int tn_compare_wide(tn_dtype wide, tn_wide a, tn_wide b) {
 }
 
 // A heap of positions. Making one takes linear time and each pop logarithmic time, so the first few
-// of many come cheaply, and all of them in n log n.
+// of many come cheaply.
 typedef struct tn_heap {
   size_t *items;
   size_t count;

@@ -145,15 +145,37 @@ typedef struct groups {
   size_t *numbers;  // For each slice, its group.
 } groups;
 
+// A merge sort, which is stable and kinder to the cache than a heap. The result is in `order` or
+// in `spare`.
+static size_t *sort_slices(const slices *s, size_t *order, size_t *spare) {
+  for (size_t width = 1; width < s->length; width *= 2) {
+    for (size_t next = 0; next < s->length;) {
+      size_t middle = TN_MIN(next + width, s->length);
+      size_t end = TN_MIN(middle + width, s->length);
+      for (size_t left = next, right = middle; next < end; next++) {
+        bool takes_left =
+            right == end || (left < middle && compare_slices(s, order[left], order[right]) <= 0);
+        spare[next] = order[takes_left ? left++ : right++];
+      }
+    }
+    size_t *merged = spare;
+    spare = order;
+    order = merged;
+  }
+  return order;
+}
+
 static tn_status find_sorted_groups(const tn_call *call, const slices *s, groups *g) {
-  tn_heap heap = {NULL, s->length, compare_slices, s};
+  size_t *order;
   g->count = 0;
-  TN_TRY(TN_NEW(call->scratch, heap.items, s->length));
+  TN_TRY(TN_NEW(call->scratch, order, s->length));
   TN_TRY(TN_NEW(call->scratch, g->firsts, s->length));
   TN_TRY(TN_NEW(call->scratch, g->numbers, s->length));
-  for (size_t i = 0; i < s->length; i++) heap.items[i] = i;
-  for (tn_heap_arrange(&heap); heap.count;) {
-    size_t next = tn_heap_pop(&heap);
+  for (size_t i = 0; i < s->length; i++) order[i] = i;
+  // The list of first slices may overwrite the order, since it never gets ahead of it.
+  order = sort_slices(s, order, g->firsts);
+  for (size_t i = 0; i < s->length; i++) {
+    size_t next = order[i];
     if (!g->count || compare_slices(s, g->firsts[g->count - 1], next)) g->firsts[g->count++] = next;
     g->numbers[next] = g->count - 1;
   }

@@ -149,7 +149,9 @@ void tn_convert_elements(tn_dtype from, const void *source, tn_dtype to, void *t
 void tn_round_to_range(tn_dtype type, double *values, size_t count) {
   bool is_signed = tn_dtype_classify(type) == TN_CLASS_SIGNED;
   double span = ldexp(1, tn_dtype_bits(type) - is_signed);
-  EACH(values[i] = fmin(fmax(nearbyint(values[i]), is_signed ? -span : 0), span - 1));
+  double low = is_signed ? -span : 0;
+  // Unlike fmin and fmax, comparisons take no call. NaN becomes the lowest value.
+  EACH(values[i] = rint(values[i] > low ? TN_MIN(values[i], span - 1) : low));
 }
 
 void tn_round_to_precision(tn_dtype type, double *values, size_t count) {
