@@ -73,6 +73,10 @@ static tn_status note_unknown(survey *found, const tn_node *node) {
   const char *name;
   TN_TRY(tn_arena_format(&found->arena, &name, "%s%s%s", domain, *domain ? ":" : "",
                          tn_or_empty(node->op_type)));
+  // PyTorch's fallback for what it could not export. Its own name tells the user little.
+  const tn_attribute *wrapped = tn_node_attribute(node, "operator");
+  if (!strcmp(tn_or_empty(node->op_type), "ATen") && wrapped && wrapped->string.size)
+    TN_TRY(tn_arena_format(&found->arena, &name, "%s wrapping '%s'", name, wrapped->string.data));
   unknown_operator *entry = tn_map_get_name(&found->by_name, name);
   if (!entry) {
     TN_TRY(TN_NEW(&found->arena, entry, 1));
