@@ -147,7 +147,12 @@ static void run_direction(pass *p, const operands *data, size_t direction) {
                   .cell = data->out[2] ? data->out[2] + state * p->hidden : NULL,
                   .x_stride = rows_per_step * p->width,
                   .y_stride = rows_per_step * directions * p->hidden};
-    if (!s.length) continue;
+    if (!s.length) {
+      // As in ONNX Runtime, the last output of an empty sequence is zero, not the initial state.
+      memset(s.hidden, 0, p->hidden * sizeof *s.hidden);
+      if (s.cell) memset(s.cell, 0, p->hidden * sizeof *s.cell);
+      continue;
+    }
     s.x = data->in[TN_RECURRENT_X] + row * p->width;
     s.y = data->out[0] + history * p->hidden;
     run_sequence(p, &s, p->params->reverse || direction);

@@ -1,5 +1,7 @@
-// Pooling over regions of interest: RoiAlign and MaxRoiPool. A region with a coordinate that is not
-// finite gives NaN.
+// Pooling over regions of interest: RoiAlign and MaxRoiPool. A region gives NaN if a coordinate
+// is NaN, or so large that a side could overflow float32.
+#include <float.h>
+
 #include "ops/functions.h"
 #include "ops/helpers.h"
 
@@ -58,9 +60,8 @@ static tn_status infer_regions(const tn_call *call) {
   TN_TRY(tn_require_rank(call, 0, 4, 4));
   tn_dim count = regions->rank > 0 ? regions->dims[0] : tn_dim_fresh(call->symbols, NULL);
   tn_dim channels = input->rank > 0 ? input->dims[1] : tn_dim_fresh(call->symbols, NULL);
-  TN_TRY(tn_require_shape(call, 1,
-                          &(tn_operand){.rank = 2, .dims = {count, tn_input(call, 2) ? 4 : 5}}));
-  TN_TRY(tn_require_shape(call, 2, &(tn_operand){.rank = 1, .dims = {count}}));
+  TN_TRY(tn_require_dims(call, 1, 2, (tn_dim[]){count, tn_input(call, 2) ? 4 : 5}));
+  TN_TRY(tn_require_dims(call, 2, 1, (tn_dim[]){count}));
   tn_copy_shape(
       call->outputs[0],
       &(tn_operand){.rank = 4, .dims = {count, channels, params->bins[0], params->bins[1]}});
@@ -77,6 +78,7 @@ typedef struct line {
 // and costs no more than the pixels that it covers, however large its region.
 typedef struct span {
   int64_t size;  // Of the image, and of `lines`.
+  bool in_float32;
   line *lines;
   size_t count;
   double samples;
@@ -93,6 +95,19 @@ static void add_weight(span *s, int64_t index, double weight) {
                   fmax(found->most, weight)};
 }
 
+static double rounded(const span *s, double x) { return s->in_float32 ? (float)x : x; }
+
+// A bin of a whole number of pixels would get another sample from the least excess, so the count is
+// worked out in the precision that other runtimes use.
+static double count_samples(const region_params *params, int axis, double low, double high,
+                            const span *s) {
+  if (params->samples) return (double)params->samples;
+  double shift = params->half_pixel ? 0.5 : 0;
+  double side =
+      rounded(s, rounded(s, rounded(s, high) - shift) - rounded(s, rounded(s, low) - shift));
+  return fmax(ceil(rounded(s, side / (double)params->bins[axis])), params->half_pixel ? 0 : 1);
+}
+
 // Samples within one pixel of the image take the edge's value.
 static void align_span(const region_params *params, int axis, int64_t bin, double low, double high,
                        span *s) {
@@ -100,16 +115,17 @@ static void align_span(const region_params *params, int axis, int64_t bin, doubl
       (params->half_pixel ? high - low : fmax(high - low, 1)) / (double)params->bins[axis];
   double start = low - (params->half_pixel ? 0.5 : 0) + (double)bin * length + fmin(length, 0);
   double size = (double)s->size;
-  s->samples = params->samples ? (double)params->samples : fmax(ceil(length), 0);
+  s->samples = count_samples(params, axis, low, high, s);
   double step = fabs(length) / fmax(s->samples, 1);
   // Samples that follow the bin's length are over half a pixel apart, so few can be in the image.
-  bool many = !params->samples && s->samples > 1;
+  bool many = !params->samples && s->samples > 1 && step > 0;
   double skipped = many ? tn_clamp_real(floor((-2 - start) / step), 0, s->samples) : 0;
   int64_t tried = (int64_t)fmin(s->samples - skipped, many ? 2 * size + 10 : s->samples);
   int64_t inside = 0;
   for (int64_t i = 0; s->size && i < tried; i++) {
     double x = start + (skipped + (double)i + 0.5) * step;
-    if (!(x >= -1 && x <= size)) continue;
+    // A sample this close to a limit was meant to be on it.
+    if (!((float)x >= -1 && (float)x <= (float)size)) continue;
     x = tn_clamp_real(x, 0, size - 1);
     int64_t before = (int64_t)x;
     add_weight(s, before, 1 - (x - (double)before));
@@ -162,7 +178,7 @@ static void pool_region(const tn_call *call, const double *corners, const double
   bool finite = true;
   for (int i = 0; i < 4; i++) {
     scaled[i] = corners[i] * params->scale;
-    finite &= isfinite((float)scaled[i]) != 0;
+    finite &= fabs(scaled[i]) < FLT_MAX / 2;
   }
   int64_t position[2] = {0};
   for (size_t bin = 0; bin < bins; bin++) {
@@ -185,7 +201,8 @@ static tn_status run_regions(const tn_call *call) {
   const double *x;
   const double *region;
   double *y;
-  span spans[2] = {{input->dims[2]}, {input->dims[3]}};
+  bool in_float32 = input->type != TN_FLOAT64;
+  span spans[2] = {{input->dims[2], in_float32}, {input->dims[3], in_float32}};
   TN_TRY(tn_widen_input(call, input, TN_FLOAT64, &x));
   TN_TRY(tn_widen_input(call, call->inputs[1], TN_FLOAT64, &region));
   TN_TRY(tn_wide_output(call, output, &y));

@@ -224,7 +224,7 @@ static tn_status infer_connected(const tn_call *call) {
   tn_copy_shape(output, call->inputs[0]);
   output->rank = axes[0] + 1;
   output->dims[axes[0]] = units;
-  return tn_require_shape(call, 2, &(tn_operand){.rank = 1, .dims = {units}});
+  return tn_require_dims(call, 2, 1, (tn_dim[]){units});
 }
 
 static tn_status run_connected(const tn_call *call) {
@@ -262,7 +262,7 @@ static tn_status infer_gru_unit(const tn_call *call) {
   TN_TRY(tn_require_shape(call, 0, &expected));
   expected.dims[last] = tn_dim_mul(call->symbols, state->dims[last], 3);
   TN_TRY(tn_require_shape(call, 1, &expected));
-  TN_TRY(tn_require_shape(call, 2, &(tn_operand){.rank = 1, .dims = {state->dims[last - 1]}}));
+  TN_TRY(tn_require_dims(call, 2, 1, (tn_dim[]){state->dims[last - 1]}));
   TN_TRY(tn_require_scalar(call, 3));
   return tn_infer_same_shape(call);
 }
