@@ -139,7 +139,7 @@ static tn_status infer_affine_grid(const tn_call *call) {
     return TN_INVALID("it makes a grid for rank %" PRId64 "; expected 4 or 5", size.count);
   int axes = (int)size.count - 2;
   TN_TRY(tn_set_dims(call, output, &size));
-  TN_TRY(tn_require_dims(call, 0, 3, (tn_dim[]){output->dims[0], axes, axes + 1}));
+  TN_TRY(tn_require_dims(call, 0, TN_DIMS(output->dims[0], axes, axes + 1)));
   if (theta->rank > 0 && !tn_dim_is_constant(output->dims[0])) output->dims[0] = theta->dims[0];
   memmove(output->dims + 1, output->dims + 2, (size_t)axes * sizeof(tn_dim));
   output->dims[axes + 1] = axes;

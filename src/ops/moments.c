@@ -51,7 +51,7 @@ void tn_invert_spreads(tn_moments *moments, double epsilon) {
 }
 
 TN_FORMULA(center_and_scale, real, real, (x - y) * z)
-TN_FORMULA(scale_only, real, real, x *y)
+TN_FORMULA(scale_only, real, real, (x * y))
 TN_FORMULA(scale_and_shift, real, real, (x * y) + z)
 
 void tn_standardize(const tn_call *call, const tn_operand *x, const tn_moments *moments,

@@ -78,6 +78,7 @@ static void step_lstm(const pass *p, const double *in, double *sums, double *hid
     double kept =
         p->params->coupled ? 1 - admitted : peeping_gate(p, sums, FORGET * p->hidden + i, cell[i]);
     cell[i] = kept * cell[i] + admitted * gate(p, G, sums[CANDIDATE * p->hidden + i]);
+    // As in ONNX Runtime, `clip` bounds the gates' sums and not the cell.
     hidden[i] = peeping_gate(p, sums, OUTPUT * p->hidden + i, cell[i]) *
                 activate(&p->activations[H], cell[i]);
   }

@@ -60,8 +60,8 @@ static tn_status infer_regions(const tn_call *call) {
   TN_TRY(tn_require_rank(call, 0, 4, 4));
   tn_dim count = regions->rank > 0 ? regions->dims[0] : tn_dim_fresh(call->symbols, NULL);
   tn_dim channels = input->rank > 0 ? input->dims[1] : tn_dim_fresh(call->symbols, NULL);
-  TN_TRY(tn_require_dims(call, 1, 2, (tn_dim[]){count, tn_input(call, 2) ? 4 : 5}));
-  TN_TRY(tn_require_dims(call, 2, 1, (tn_dim[]){count}));
+  TN_TRY(tn_require_dims(call, 1, TN_DIMS(count, tn_input(call, 2) ? 4 : 5)));
+  TN_TRY(tn_require_dims(call, 2, TN_DIMS(count)));
   tn_copy_shape(
       call->outputs[0],
       &(tn_operand){.rank = 4, .dims = {count, channels, params->bins[0], params->bins[1]}});

@@ -6,10 +6,10 @@
 #include "ops/functions.h"
 
 TN_FORMULA(affine, real, real, (p->alpha * x) + p->beta)
-TN_FORMULA(parametric_softplus, real, real, tn_soft_plus(p->beta *x) * p->alpha)
-TN_FORMULA(scale, real, real, p->alpha *x)
+TN_FORMULA(parametric_softplus, real, real, tn_soft_plus((p->beta * x)) * p->alpha)
+TN_FORMULA(scale, real, real, (p->alpha * x))
 TN_FORMULA(scale_and_add, real, real, (p->alpha * x) + y)
-TN_FORMULA(scaled_tanh, real, real, tanh(p->beta *x) * p->alpha)
+TN_FORMULA(scaled_tanh, real, real, tanh((p->beta * x)) * p->alpha)
 
 static tn_status decode_constants(const tn_decoder *decoder, void *params) {
   *(tn_formula_params *)params =
@@ -224,7 +224,7 @@ static tn_status infer_connected(const tn_call *call) {
   tn_copy_shape(output, call->inputs[0]);
   output->rank = axes[0] + 1;
   output->dims[axes[0]] = units;
-  return tn_require_dims(call, 2, 1, (tn_dim[]){units});
+  return tn_require_dims(call, 2, TN_DIMS(units));
 }
 
 static tn_status run_connected(const tn_call *call) {
@@ -262,7 +262,7 @@ static tn_status infer_gru_unit(const tn_call *call) {
   TN_TRY(tn_require_shape(call, 0, &expected));
   expected.dims[last] = tn_dim_mul(call->symbols, state->dims[last], 3);
   TN_TRY(tn_require_shape(call, 1, &expected));
-  TN_TRY(tn_require_dims(call, 2, 1, (tn_dim[]){state->dims[last - 1]}));
+  TN_TRY(tn_require_dims(call, 2, TN_DIMS(state->dims[last - 1])));
   TN_TRY(tn_require_scalar(call, 3));
   return tn_infer_same_shape(call);
 }

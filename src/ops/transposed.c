@@ -29,7 +29,7 @@ static tn_status infer_conv_transpose(const tn_call *call) {
     return TN_INVALID("its input of the shape %s does not fit weights of the shape %s in %" PRId64
                       " group(s)",
                       TN_SHAPE(call, input), TN_SHAPE(call, weights), groups);
-  TN_TRY(tn_require_dims(call, 2, 1, (tn_dim[]){filters}));
+  TN_TRY(tn_require_dims(call, 2, TN_DIMS(filters)));
   tn_window window;
   TN_TRY(tn_resolve_transposed_window(call, weights, &window));
   set_spread_output(&window, input->dims[0], filters, output);
@@ -219,7 +219,7 @@ static tn_status infer_unpool(const tn_call *call) {
   }
   tn_ints shape;
   TN_TRY(tn_require_rank(call, 0, 3, TN_MAX_RANK));
-  TN_TRY(tn_require_dims(call, 2, 1, (tn_dim[]){input->rank}));
+  TN_TRY(tn_require_dims(call, 2, TN_DIMS(input->rank)));
   TN_TRY(tn_operand_ints(call, call->inputs[2], &shape));
   shape.count = input->rank;
   return tn_set_dims(call, output, &shape);

@@ -18,7 +18,10 @@ def filtered_input(case, variable, shape, mode):
         # onnx.reference drops imaginary parts, and multiplies neighbouring infinities by zero.
         return case.input(dtype, shape, special=None if case.op == "Upsample" else False)
     case.magnitude = 3
-    return case.input(case.type(variable, is_float), shape, special=False)
+    dtype = case.type(variable, is_float)
+    if mode == "cubic" and dtype == np.float64:
+        case.distrust("reference", "it computes the cubic weights in float32")
+    return case.input(dtype, shape, special=False)
 
 
 @generator("Upsample", weight=2)
@@ -66,8 +69,6 @@ def resize(case):
     mode = case.pick("nearest", "linear", *["cubic"] * (case.opset >= 11))
     rank = case.pick(1, 2, 2, 2, 3)
     x = filtered_input(case, "T1" if case.opset >= 11 else "T", image_shape(case, rank), mode)
-    if mode == "cubic" and x.dtype == np.float64:
-        case.distrust("reference", "it computes the cubic weights in float32")
     attributes, axes = resize_attributes(case, mode), list(range(x.rank))
     if case.has("axes") and case.chance(0.4):
         axes = case.random.sample(axes[2:], rank)
