@@ -192,6 +192,13 @@ static tn_status measure_multi_head(const tn_call *call, tn_attention_shapes *sh
   TN_TRY(measure_part(call, KEY, &shapes->key));
   TN_TRY(measure_part(call, VALUE, &shapes->value));
   TN_TRY(tn_infer_cached_attention(call, PAST_KEY, 3, shapes));
+  // With other lengths ONNX Runtime follows no one alignment of the queries with the keys.
+  if (((const tn_multi_head_params *)call->params)->is_causal && shapes->query.length != 1 &&
+      tn_dims_differ(shapes->query.length, shapes->key.length))
+    return tn_fail(TN_UNSUPPORTED,
+                   "Tenon does not support 'unidirectional' with %" PRId64 " queries and %" PRId64
+                   " new keys",
+                   shapes->query.length, shapes->key.length);
   tn_symbols *symbols = call->symbols;
   tn_dim sizes =
       tn_dim_add(symbols, tn_dim_mul(symbols, 2, shapes->query.size), shapes->value.size);
