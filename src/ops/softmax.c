@@ -23,8 +23,25 @@ static tn_status infer_softmax(const tn_call *call) {
   return tn_infer_same_shape(call);
 }
 
-static void normalize_line(softmax_kind kind, const double *x, double *y, size_t length,
-                           size_t stride) {
+// What float16 cannot hold stays as it is.
+static double round_to_float16(double x) {
+  uint16_t narrow;
+  tn_convert(TN_FLOAT64, &x, TN_FLOAT16, &narrow, 1);
+  double rounded = tn_element_real(TN_FLOAT16, &narrow, 0);
+  return isinf(rounded) ? x : rounded;
+}
+
+// ONNX defines Softmax by a function whose terms and sum have the tensor's type. In float16 that
+// moves a result by up to about one unit in the last place, and ONNX's attention tests expect it.
+static void divide_in_float16(double *terms, size_t end, size_t stride) {
+  double total = 0;
+  for (size_t i = 0; i < end; i += stride) total += terms[i] = round_to_float16(terms[i]);
+  total = round_to_float16(total);
+  for (size_t i = 0; i < end; i += stride) terms[i] /= total;
+}
+
+static void normalize_line(softmax_kind kind, tn_dtype type, const double *x, double *y,
+                           size_t length, size_t stride) {
   size_t end = length * stride;
   size_t best = 0;
   for (size_t i = 0; i < end; i += stride)
@@ -38,6 +55,10 @@ static void normalize_line(softmax_kind kind, const double *x, double *y, size_t
   for (size_t i = 0; i < end; i += stride) {
     y[i] = exp(x[i] - x[best]);
     if (i != best) others += y[i];
+  }
+  if (kind == SOFT && type == TN_FLOAT16) {
+    divide_in_float16(y, end, stride);
+    return;
   }
   double log_total = log1p(others);
   for (size_t i = 0; i < end; i += stride)
@@ -57,7 +78,8 @@ static tn_status run_softmax(const tn_call *call) {
   size_t inner = tn_operand_span(input, end, input->rank);
   for (size_t line = 0; line < tn_operand_count(input) / length; line++) {
     size_t start = line / inner * length * inner + line % inner;
-    normalize_line(*(const softmax_kind *)call->op->detail, x + start, y + start, length, inner);
+    normalize_line(*(const softmax_kind *)call->op->detail, input->type, x + start, y + start,
+                   length, inner);
   }
   tn_narrow_output(call->outputs[0], TN_FLOAT64, y);
   return NULL;

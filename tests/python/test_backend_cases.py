@@ -14,8 +14,6 @@ DISAGREEMENTS = re.compile(
     # This expects the part of a window that overhangs the padding to count in the average.
     # ONNX Runtime and PyTorch leave it out.
     r"|test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-    # This was computed with other intermediate types than the graph has: 2 of 192 values differ.
-    r"|test_attention_4d_causal_fp16_expanded"
 )
 
 
