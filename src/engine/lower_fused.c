@@ -1,5 +1,8 @@
 // ONNX Runtime's fused operators, taken apart into standard ones. The engine then fuses those in
 // its own way and gives them its kernels. Whatever is left whole runs through its descriptor.
+// The standard nodes broadcast, so a size that turns out to be 1 where the fused operator wants it
+// equal to another is no longer an error.
+#include <assert.h>
 #include <math.h>
 
 #include "engine/plan.h"
@@ -34,6 +37,7 @@ static tn_value *input_of(const draft *d, size_t index) { return tn_node_input(d
 
 static tn_value *add_step(draft *d, step next) {
   if (!d->error) d->error = tn_graph_add_value(d->node->graph, next.op_type, &next.output);
+  assert(d->count < MAX_STEPS);
   d->steps[d->count++] = next;
   return next.output;
 }
@@ -172,52 +176,114 @@ static void draft_skip_norm(draft *d) {
   set_float(d, "epsilon", ((const tn_normalization_params *)d->call->params)->epsilon);
 }
 
-// An encoder's attention: no cache, and at most a mask of [batch, key].
-static void draft_attention(draft *d) {
-  enum { TOKENS, WEIGHTS, BIAS, MASK, PAST, SCORE_BIAS };
+// The inputs of either attention operator that bear on the scores.
+typedef struct score_inputs {
+  size_t mask, past, bias;
+} score_inputs;
+
+// Whether this is an encoder's attention: no cache, and no mask that depends on the query.
+static bool is_plain_attention(const draft *d, score_inputs inputs) {
+  for (size_t i = 1; i < d->node->outputs.count; i++)
+    if (tn_node_output(d->node, i)) return false;
+  if (((const tn_multi_head_params *)d->call->params)->is_causal || input_of(d, inputs.past))
+    return false;
+  const tn_operand *mask = tn_input(d->call, inputs.mask);
+  if (!mask || mask->rank != 1) return !mask || mask->rank == 2;
+  // A list must be known to hold one length for each sample, and no starts.
+  const tn_node *source = input_of(d, inputs.mask)->producer;
+  return mask->dims[0] == d->call->inputs[0]->dims[0] ||
+         (source && !strcmp(source->op_type, "EmbedLayerNormalization"));
+}
+
+// [batch, key] for keys of [batch, key, ...].
+static tn_value *keys_to_keep(draft *d, size_t mask, tn_value *keys) {
+  tn_value *zero = constant(d, TN_INT32, 0, 1, &(int32_t){0});
+  if (d->call->inputs[mask]->rank == 2) return STEP(d, "Greater", input_of(d, mask), zero);
+  tn_value *axis = constant(d, TN_INT64, 0, 1, &(int64_t){1});
+  tn_value *count = STEP(d, "CastLike", STEP(d, "Gather", STEP(d, "Shape", keys), axis), zero);
+  tn_value *places = STEP(d, "Range", zero, count, constant(d, TN_INT32, 0, 1, &(int32_t){1}));
+  return STEP(d, "Less", places, STEP(d, "Unsqueeze", input_of(d, mask), INTS(d, 1)));
+}
+
+enum { QUERY, KEY, VALUE, PARTS };
+
+// The parts are [batch, token, width].
+static void attend(draft *d, tn_value *const *parts, const int64_t *widths, score_inputs inputs) {
   const tn_multi_head_params *params = d->call->params;
-  const tn_operand *mask = tn_input(d->call, MASK);
-  tn_dim columns = d->call->inputs[WEIGHTS]->dims[1];
-  if (params->is_causal || input_of(d, PAST) || tn_node_output(d->node, 1) ||
-      (mask && mask->rank != 2) || !tn_dim_is_constant(columns) || !columns)
-    return;
-  tn_value *packed = add_optional(d, STEP(d, "MatMul", input_of(d, TOKENS), input_of(d, WEIGHTS)),
-                                  input_of(d, BIAS));
-  tn_value *parts[3];
-  int64_t widths[3];
-  for (int64_t i = 0, start = 0; i < 3; start += widths[i++]) {
-    bool is_key = i == 1;
-    widths[i] = params->widths[i] ? params->widths[i] : columns / 3;
-    tn_value *part =
-        STEP(d, "Slice", packed, INTS(d, start), INTS(d, start + widths[i]), INTS(d, 2));
-    part = STEP(d, "Reshape", part, INTS(d, 0, 0, params->heads, widths[i] / params->heads));
-    parts[i] = transpose(d, part, TN_DIMS(0, 2, is_key ? 3 : 1, is_key ? 1 : 3));
+  tn_value *heads[PARTS];
+  for (int i = 0; i < PARTS; i++) {
+    tn_value *shape = INTS(d, 0, 0, params->heads, widths[i] / params->heads);
+    heads[i] = transpose(d, STEP(d, "Reshape", parts[i], shape), 4,
+                         i == KEY ? (int64_t[]){0, 2, 3, 1} : (int64_t[]){0, 2, 1, 3});
+  }
+  tn_value *penalty = NULL;
+  if (input_of(d, inputs.mask)) {
+    tn_value *kept = keys_to_keep(d, inputs.mask, parts[KEY]);
+    penalty = STEP(d, "Where", kept, scalar(d, 0), scalar(d, params->filter));
+    penalty = STEP(d, "Unsqueeze", penalty, INTS(d, 1, 2));
   }
   double scale = params->scale;
-  if (isnan(scale)) scale = sqrt((double)params->heads / (double)widths[0]);
-  tn_value *scores = STEP(d, "Mul", STEP(d, "MatMul", parts[0], parts[1]), scalar(d, scale));
-  scores = add_optional(d, scores, input_of(d, SCORE_BIAS));
-  if (mask) {
-    tn_value *kept =
-        STEP(d, "Greater", input_of(d, MASK), constant(d, TN_INT32, 0, 1, &(int32_t){0}));
-    tn_value *penalty = STEP(d, "Where", kept, scalar(d, 0), scalar(d, params->filter));
-    scores = STEP(d, "Add", scores, STEP(d, "Unsqueeze", penalty, INTS(d, 1, 2)));
+  if (isnan(scale)) scale = sqrt((double)params->heads / (double)widths[QUERY]);
+  tn_value *scores = STEP(d, "MatMul", heads[QUERY], heads[KEY]);
+  scores = STEP(d, "Mul", scores, scalar(d, scale));
+  scores = add_optional(d, add_optional(d, scores, input_of(d, inputs.bias)), penalty);
+  tn_value *mixed = STEP(d, "MatMul", STEP(d, "Softmax", scores), heads[VALUE]);
+  STEP(d, "Reshape", transpose(d, mixed, TN_DIMS(0, 2, 1, 3)), INTS(d, 0, 0, widths[VALUE]));
+}
+
+static tn_value *slice_part(draft *d, tn_value *packed, const int64_t *widths, int part) {
+  int64_t start = part * widths[QUERY];
+  tn_value *starts = INTS(d, start);
+  tn_value *ends = INTS(d, start + widths[part]);
+  return STEP(d, "Slice", packed, starts, ends, INTS(d, -1));
+}
+
+static void draft_projecting_attention(draft *d) {
+  enum { TOKENS, WEIGHTS, BIAS };
+  const score_inputs inputs = {.mask = 3, .past = 4, .bias = 5};
+  const int64_t *given = ((const tn_multi_head_params *)d->call->params)->widths;
+  tn_dim columns = d->call->inputs[WEIGHTS]->dims[1];
+  if (!is_plain_attention(d, inputs) || !tn_dim_is_constant(columns) || !columns) return;
+  tn_value *packed = STEP(d, "MatMul", input_of(d, TOKENS), input_of(d, WEIGHTS));
+  packed = add_optional(d, packed, input_of(d, BIAS));
+  tn_value *parts[PARTS];
+  int64_t widths[PARTS];
+  for (int i = 0; i < PARTS; i++) {
+    widths[i] = given[i] ? given[i] : columns / PARTS;
+    parts[i] = slice_part(d, packed, widths, i);
   }
-  tn_value *mixed = STEP(d, "MatMul", STEP(d, "Softmax", scores), parts[2]);
-  STEP(d, "Reshape", transpose(d, mixed, TN_DIMS(0, 2, 1, 3)), INTS(d, 0, 0, widths[2]));
+  attend(d, parts, widths, inputs);
+}
+
+static void draft_multi_head_attention(draft *d) {
+  const score_inputs inputs = {.mask = 4, .bias = 5, .past = 6};
+  if (!is_plain_attention(d, inputs)) return;
+  int64_t widths[PARTS];
+  for (size_t i = 0; i < PARTS; i++) {
+    const tn_operand *part = tn_input(d->call, i);
+    if (!part || part->rank != 3 || !tn_dim_is_constant(part->dims[2]) || !part->dims[2]) return;
+    widths[i] = part->dims[2];
+  }
+  tn_value *bias = input_of(d, PARTS);
+  tn_value *parts[PARTS];
+  for (int i = 0; i < PARTS; i++)
+    parts[i] =
+        add_optional(d, input_of(d, (size_t)i), bias ? slice_part(d, bias, widths, i) : NULL);
+  attend(d, parts, widths, inputs);
 }
 
 static const struct {
   const char *name;
   void (*fill)(draft *d);
 } rules[] = {
-    {"Attention", draft_attention},
+    {"Attention", draft_projecting_attention},
     {"BiasGelu", draft_biased},
     {"FastGelu", draft_biased},
     {"FusedConv", draft_conv},
     {"FusedGemm", draft_gemm},
     {"FusedMatMul", draft_matmul},
     {"Gelu", draft_biased},
+    {"MultiHeadAttention", draft_multi_head_attention},
     {"QuickGelu", draft_biased},
     {"SkipLayerNormalization", draft_skip_norm},
 };

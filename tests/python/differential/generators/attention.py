@@ -5,6 +5,7 @@ from onnx import TensorProto, helper
 
 from differential import generator
 from differential.elements import onnx_type
+from differential.oracles import run_reference
 
 
 def activations(case, dtype, shape):
@@ -17,21 +18,30 @@ def heads_input(case, dtype, packed, batch, heads, length, size):
 
 
 def attention_mask(case, dtype, scores):
-    shape = case.broadcastable(scores[:-1])
     width = scores[-1]
     if case.chance(0.3):
-        width = case.integer(min(1, width), width) if case.opset >= 24 else 1
-    if case.opset < 24 and width != scores[-1]:
-        case.distrust("reference", "it pads a last axis of 1, which at opset 23 broadcasts")
-    # The oracles cannot pad integers with minus infinity.
-    kind = case.pick("bool", "bool", "float", "float", *["integer"] * (width == scores[-1]))
+        width = case.integer(1, width) if case.opset >= 24 else 1
+    shape = [*case.broadcastable(scores[:-1]), width]
+    kind = case.pick("bool", "bool", "float", "float", "integer")
     if kind == "bool":
-        return case.given(case.numbers.random([*shape, width]) < 0.7)
-    if kind == "integer":
-        return case.input(np.dtype(np.int32), [*shape, width], -3, 3)
-    mask = case.array(dtype, [*shape, width], -2, 2)
-    mask[case.numbers.random(mask.shape) < case.pick(0, 0.3)] = -np.inf
-    return case.given(mask)
+        return case.given(case.numbers.random(shape) < 0.7, constant=False)
+    mask = case.array(np.dtype(np.int32) if kind == "integer" else dtype, shape, -2, 2)
+    if kind == "float":
+        mask[case.numbers.random(shape) < case.pick(0, 0.3)] = -np.inf
+    return case.given(mask, constant=False)
+
+
+def judge_by_full_mask(case, mask, dtype, scores):
+    """Both oracles turn minus infinity into an integer mask's type. onnx.reference also lays the
+    causal mask over the given one before that is broadcast, and pads it even at opset 23."""
+    width = mask.shape[-1] if case.opset >= 24 else scores[-1]
+    is_integer = mask.dtype.kind == "i"
+    if 0 in scores or (not is_integer and mask.shape[-2:] == [scores[-2], width]):
+        return
+    full = np.broadcast_to(mask.array, [*scores[:-1], width]).astype(
+        dtype if is_integer else mask.dtype
+    )
+    case.expect(*run_reference(case.model(), case.feeds | {mask.name: full}))
 
 
 @generator("Attention", weight=4)
@@ -49,8 +59,8 @@ def attention(case):
         heads_input(case, value_type, packed, batch, shared, fresh, value_size),
         *[None] * 4,
     ]
-    if case.chance(0.6):
-        inputs[3] = attention_mask(case, dtype, [batch, heads, length, past + fresh])
+    scores = [batch, heads, length, past + fresh]
+    mask = inputs[3] = attention_mask(case, dtype, scores) if case.chance(0.6) else None
     if cache == "inside":
         inputs[4] = activations(case, dtype, [batch, shared, past, size])
         inputs[5] = activations(case, value_type, [batch, shared, past, value_size])
@@ -59,7 +69,10 @@ def attention(case):
     softcap, mode = case.maybe(case.real(0.5, 3), 0.3), case.maybe(case.integer(0, 3))
     outputs = [True, cache == "inside", cache == "inside", case.chance()]
     if softcap and not mode and outputs[3]:
-        case.distrust("reference", "it caps the scores that mode 0 gives raw")
+        if mask:
+            mode = 1
+        else:
+            case.distrust("reference", "it caps the scores that mode 0 gives raw")
     case.node(
         *inputs,
         outputs=outputs,
@@ -74,6 +87,8 @@ def attention(case):
             left_window_size=case.integer(-1, 3), right_window_size=case.integer(-1, 3)
         ),
     )
+    if mask:
+        judge_by_full_mask(case, mask, dtype, scores)
 
 
 @generator("FlexAttention", domain="ai.onnx.preview")

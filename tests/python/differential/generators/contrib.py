@@ -313,4 +313,6 @@ def fused_matmul(case):
         shape = [first, *own, last] if moves else [*own, first, last]
         shapes.append([depth] if not may_move and case.chance(0.1) else shape)
         attributes |= {f"trans{side}": transposes, f"transBatch{side}": moves}
+    if attributes["transA"] and len(shapes[1]) == 1:
+        case.distrust("onnxruntime", "it does not transpose A when B is a vector")
     case.node(*(sample(*s) for s in shapes), alpha=case.maybe(case.real(-2, 2)), **attributes)

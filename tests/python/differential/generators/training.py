@@ -12,6 +12,8 @@ def loss(case):
     ignored = case.maybe(case.pick(-100, -1, classes, case.integer(0, classes - 1)), 0.5)
     if ignored is not None:
         labels[case.numbers.random(samples) < 0.3] = ignored
+    if not labels.size:
+        case.distrust("onnxruntime", "its mean of no losses is 0, not 0 / 0")
     case.node(
         case.input(dtype, [samples[0], classes, *samples[1:]], -4, 0),
         case.given(labels, case.type("Tind")),
