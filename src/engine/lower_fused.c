@@ -11,7 +11,6 @@
 #include "ops/fused.h"
 #include "ops/multi_head_attention.h"
 #include "ops/normalization.h"
-#include "ops/registry.h"
 
 enum { OPSET = 29, CLIP_ATTRIBUTES_OPSET = 6, MAX_STEPS = 32, MAX_STEP_INPUTS = 4 };
 
@@ -325,7 +324,7 @@ tn_status tn_lower_fused_operators(tn_graph *graph, tn_inference *inference) {
     if (node->removed || !operation || strcmp(operation->op->domain, TN_CONTRIB_DOMAIN) != 0)
       continue;
     for (size_t j = 0; j < TN_COUNT_OF(rules); j++)
-      if (operation->op == tn_builtin_operator(TN_CONTRIB_DOMAIN, rules[j].name))
+      if (!strcmp(operation->op->name, rules[j].name))
         TN_TRY(lower(inference, node, rules[j].fill));
   }
   return tn_graph_tidy(graph);

@@ -1,11 +1,13 @@
 #include "ops/composition.h"
 
+#include <limits.h>
+
 #include "ops/registry.h"
 
 static tn_call call_of(const tn_call *whole, const tn_part *part, tn_operand *const *outputs,
                        size_t count) {
   tn_call call = *whole;
-  call.op = tn_builtin_operator("", part->name);
+  call.op = tn_registry_find(whole->scratch->context->registry, "", part->name, INT_MAX);
   call.params = part->params;
   call.inputs = part->inputs;
   call.input_count = TN_MAX_PART_INPUTS;

@@ -6,7 +6,7 @@
 
 enum { TN_MAX_PART_INPUTS = 3 };
 
-// One application of a built-in operator that is not dynamic.
+// One application of a standard operator, at its newest version. It must not be dynamic.
 typedef struct tn_part {
   const char *name;
   const tn_operand *inputs[TN_MAX_PART_INPUTS];  // NULL where left out.

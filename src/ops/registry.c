@@ -108,12 +108,3 @@ tn_status tn_registry_visit(const tn_registry *registry, const char *name,
       TN_TRY(visit(next->op, state));
   return NULL;
 }
-
-const tn_operator *tn_builtin_operator(const char *domain, const char *name) {
-  for (size_t i = 0; i < TN_COUNT_OF(families); i++)
-    for (size_t j = 0; j < families[i]->count; j++) {
-      const tn_operator *op = &families[i]->operators[j];
-      if (!op->last_opset && !strcmp(op->name, name) && !strcmp(op->domain, domain)) return op;
-    }
-  return NULL;
-}

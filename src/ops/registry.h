@@ -25,7 +25,4 @@ const tn_operator *tn_registry_find(const tn_registry *registry, const char *dom
 tn_status tn_registry_visit(const tn_registry *registry, const char *name,
                             tn_status (*visit)(const tn_operator *, void *), void *state);
 
-// The newest built-in descriptor of an operator, whatever a context has put in its place.
-const tn_operator *tn_builtin_operator(const char *domain, const char *name);
-
 #endif

@@ -33,8 +33,9 @@ def one_node(node, **arrays):
 
 def test_caches_grow_by_the_new_tokens():
     shapes = tenon.infer_shapes(
-        parse("""g (float[batch, seq, 32] q, float[batch, seq, 16] k, float[batch, 2, past, 8] cache,
-            int32[batch] last, int64[batch, total] mask) => (float[?, ?, ?] y)
+        parse("""g (float[batch, seq, 32] q, float[batch, seq, 16] k,
+            float[batch, 2, past, 8] cache, int32[batch] last, int64[batch, total] mask)
+            => (float[?, ?, ?] y)
             <int64 one = {1}> {
             y, keys, values, scores = Attention<q_num_heads = 4, kv_num_heads = 2>(
                 q, k, k, "", cache, cache)
@@ -95,7 +96,8 @@ def test_threads_do_not_change_the_result():
 
 def test_multi_head_attention_gives_its_scores():
     model = parse("""g (float[2, 3, 8] q, float[2, 5, 8] k, int32[2] ends)
-        => (float[2, 3, 8] y, float[2, 2, 5, 4] keys, float[2, 2, 5, 4] values, float[2, 2, 3, 5] qk) {
+        => (float[2, 3, 8] y, float[2, 2, 5, 4] keys, float[2, 2, 5, 4] values,
+            float[2, 2, 3, 5] qk) {
         y, keys, values, qk = com.microsoft.MultiHeadAttention
             <num_heads = 2, mask_filter_value = -3.0>(q, k, k, "", ends)
     }""")
