@@ -89,12 +89,10 @@ def resize(case):
         sizes = case.ints([x.shape[a] if a < 2 else case.integer(1, 9) for a in axes])
         if "axes" in attributes:
             attributes["keep_aspect_ratio_policy"] = case.pick(None, "not_larger", "not_smaller")
-    if (
-        "axes" in attributes
-        and attributes["coordinate_transformation_mode"] == "half_pixel_symmetric"
-    ):
-        # Here onnx.reference can misplace a window by a rounding error, so ONNX Runtime must be
-        # able to judge, and it keeps the aspect ratio only for axes that are not negative.
+    symmetric = attributes["coordinate_transformation_mode"] == "half_pixel_symmetric"
+    if symmetric and attributes.get("keep_aspect_ratio_policy") and mode == "cubic":
+        case.distrust("reference", "it gives zeros for a coordinate a rounding error from whole")
+        # ONNX Runtime keeps the aspect ratio only for axes that are not negative.
         attributes["axes"] = axes
     if attributes["coordinate_transformation_mode"] == "tf_crop_and_resize":
         starts = [0 if a < 2 else case.real(-0.2, 0.4) for a in axes]
