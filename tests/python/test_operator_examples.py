@@ -114,6 +114,22 @@ def test_every_command(flag, model_file, tmp_path):
     np.testing.assert_array_equal(outputs["y"], defined_quant(X, SCALE, 2, 4))
     assert command_line.tenon("bench", model_file, "--runs=1", *flag).stdout
     assert "Quant" in command_line.tenon("ops", model_file, *flag).stdout
+    model_file.write_bytes(checkable_model(onnx.TensorProto.FLOAT))
+    assert command_line.tenon("check", model_file, *flag).stdout == "No faults.\n"
+
+
+def checkable_model(output_type):
+    model = onnx.load_from_string(quant_model())
+    model.opset_import.append(helper.make_opsetid("onnx.brevitas", 1))
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", output_type, [None, 3, None]))
+    return model.SerializeToString()
+
+
+def test_check_knows_the_result(quant):
+    sound = tenon.check(checkable_model(onnx.TensorProto.FLOAT))
+    assert sound.faults == sound.notes == []
+    (fault,) = tenon.check(checkable_model(onnx.TensorProto.INT8)).faults
+    assert "'y' is float32 [batch, 3, n]" in fault.message
 
 
 def test_the_script(model_file):
