@@ -1,10 +1,10 @@
 // Sessions through the public interface, on the demo model.
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/output_file.h"
 #include "support.h"
 #include "tenon/tenon.h"
 
@@ -148,14 +148,15 @@ static tn_status run_zeros(const tn_call *call) {
 
 static tn_status define_operators_and_run_text(tn_context *owner, const float *pixels) {
   const char *path = temporary_path("model.onnxtxt");
-  FILE *file = fopen(path, "w");
-  assert_non_null(file);
-  fputs(
+  static const char text[] =
       "<ir_version: 10, opset_import: [\"\" : 21]>"
       "g (float[n, 1, 28, 28] x) => (y) <float zero = {0}, float one = {1}, float w = {4}> {"
-      "  q = onnx.brevitas.Quant (x, one, zero, w)  y = test.Zeros (q) }",
-      file);
-  fclose(file);
+      "  q = onnx.brevitas.Quant (x, one, zero, w)  y = test.Zeros (q) }";
+  tn_output_file file;
+  assert_ok(tn_output_open(&file, path));
+  tn_output_write(&file, text, strlen(text));
+  assert_ok(tn_output_commit(&file));
+  tn_output_close(&file);
   TN_TRY(tn_register_functions(owner, project_file("examples/operators/quant.onnxtxt")));
   TN_TRY(tn_register_operator(
       owner, &(tn_operator){TN_OPERATOR_IN("test", "Zeros", 1), .run = run_zeros}));
