@@ -11,6 +11,7 @@ enum { TENSOR, GRADIENT, FIRST_STATE, MAX_LISTS = FIRST_STATE + 2 };
 
 typedef struct step_params {
   double alpha, beta, epsilon, decay, norm, norm_after;
+  size_t tensors;  // The length of each list.
   int is_nesterov;
 } step_params;
 
@@ -62,7 +63,8 @@ static tn_status decode_step(const tn_decoder *decoder, void *argument) {
                           tn_decode_float(decoder, "epsilon", 0),
                           tn_decode_float(decoder, "decay_factor", 0),
                           tn_decode_float(decoder, "norm_coefficient", 0),
-                          tn_decode_float(decoder, "norm_coefficient_post", 0)};
+                          tn_decode_float(decoder, "norm_coefficient_post", 0),
+                          inputs / lists};
   return tn_decode_choice(decoder, "mode", modes, &params->is_nesterov);
 }
 
@@ -70,7 +72,7 @@ static tn_status decode_step(const tn_decoder *decoder, void *argument) {
 // A state does not depend on the other state, whose shape may be larger.
 static size_t find_sources(const tn_call *call, size_t output, const tn_operand **sources) {
   size_t lists = ((const optimizer *)call->op->detail)->lists;
-  size_t tensors = (call->input_count - FIRST_LIST) / lists;
+  size_t tensors = ((const step_params *)call->params)->tensors;
   size_t renewed = output < tensors ? TENSOR : GRADIENT + output / tensors;
   for (size_t list = 0; list < lists; list++)
     if (renewed == TENSOR || list < FIRST_STATE || list == renewed)
