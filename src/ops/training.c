@@ -73,7 +73,7 @@ static tn_status decode_step(const tn_decoder *decoder, void *argument) {
 static size_t find_sources(const tn_call *call, size_t output, const tn_operand **sources) {
   size_t lists = ((const optimizer *)call->op->detail)->lists;
   size_t tensors = ((const step_params *)call->params)->tensors;
-  size_t renewed = output < tensors ? TENSOR : GRADIENT + output / tensors;
+  size_t renewed = output / tensors ? GRADIENT + output / tensors : TENSOR;
   for (size_t list = 0; list < lists; list++)
     if (renewed == TENSOR || list < FIRST_STATE || list == renewed)
       sources[list] = call->inputs[FIRST_LIST + list * tensors + output % tensors];
