@@ -14,6 +14,10 @@ else()
   install(DIRECTORY include/tenon TYPE INCLUDE)
 endif()
 
+if(NOT SKBUILD)
+  install(FILES NOTICE.md TYPE DOC)
+endif()
+
 get_property(modules GLOBAL PROPERTY TENON_MODULES)
 set_property(TARGET ${modules} PROPERTY INSTALL_RPATH $ORIGIN)
 install(TARGETS tenon ${modules} LIBRARY DESTINATION ${library_folder})

@@ -1,4 +1,4 @@
-"""Subgraphs and functions inside the engine. The differential tests cover their results at large."""
+"""Subgraphs and functions inside the engine. The differential tests cover their results."""
 
 import threading
 
@@ -13,7 +13,8 @@ RECURRENCE = """g (float[n, 2] x, int64 count) => (float[?, ?] y, float[?, ?, ?]
     <float[2, 2] w = {0.5, -1, 0.25, 1}> {
     y, all = Loop(count, "", x) <body = step (int64 i, bool go, float[?, ?] h)
         => (bool on, float[?, ?] next, float[?, ?] each) {
-        on = Identity(go) product = MatMul(h, w) sum = Add(product, x) next = Tanh(sum) each = Neg(next)
+        on = Identity(go) product = MatMul(h, w) sum = Add(product, x) next = Tanh(sum)
+        each = Neg(next)
     }>
 }"""
 

@@ -70,7 +70,7 @@ def test_expressions_through_branches_and_loops():
 
 
 def name_free_sizes(model):
-    """Gives each free size of an input a name that Python can evaluate, keeping equal names equal."""
+    """Names the inputs' free sizes so that Python can evaluate them. Equal names stay equal."""
     names = {}
     weights = {weight.name for weight in model.graph.initializer}
     places = {}
