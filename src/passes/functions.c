@@ -51,6 +51,7 @@ static tn_status measure(inliner *self, tn_function *function, size_t *nodes) {
 static tn_status count_nodes(tn_graph *graph, void *state) {
   inliner *self = state;
   for (size_t i = 0; i < graph->nodes.count; i++) {
+    if (graph->nodes.items[i]->removed) continue;
     tn_function *function;
     size_t nodes = 0;
     TN_TRY(tn_called_function(&self->functions, graph->nodes.items[i], &function));
