@@ -45,7 +45,8 @@ static tn_status find_opsets(table *self, const char *domain, tn_operator_row *r
   range_search search = {self->arena, domain};
   TN_TRY(tn_registry_visit(self->registry, row->name, add_range, &search));
   tn_opset_range *ranges = search.ranges.items;
-  if (ranges) qsort(ranges, search.ranges.count, sizeof *ranges, compare_ranges);
+  if (!ranges) return NULL;
+  qsort(ranges, search.ranges.count, sizeof *ranges, compare_ranges);
   for (size_t i = 0; i < search.ranges.count; i++) {
     tn_opset_range *open = row->opset_count ? &ranges[row->opset_count - 1] : NULL;
     if (!open || (open->last && ranges[i].first - 1 > open->last))

@@ -8,6 +8,8 @@ typedef struct vertex {
   TN_LIST(struct vertex *) needs;
   size_t next_need;
   struct vertex *waiting;  // The vertex below this one on the path.
+  size_t depth;            // On the path, from 1.
+  size_t cycle_depth;      // The least depth that a cycle through it reaches, or 0.
   mark mark;
 } vertex;
 
@@ -37,6 +39,12 @@ static tn_status find_needs(const tn_graph *graph, tn_arena *arena, vertex *vert
   return NULL;
 }
 
+static void join_cycle(vertex *member, size_t depth) {
+  if (member && depth && depth <= member->depth &&
+      (!member->cycle_depth || depth < member->cycle_depth))
+    member->cycle_depth = depth;
+}
+
 // With `is_cyclic`, it marks cycles and leaves the order alone.
 static tn_status sort_nodes(tn_graph *graph, tn_arena *arena, bool *is_cyclic) {
   vertex *vertices;
@@ -48,9 +56,12 @@ static tn_status sort_nodes(tn_graph *graph, tn_arena *arena, bool *is_cyclic) {
   for (size_t i = 0; i < graph->nodes.count; i++) {
     for (vertex *top = vertices[i].mark == UNSEEN ? &vertices[i] : NULL; top;) {
       top->mark = ON_PATH;
+      top->depth = top->waiting ? top->waiting->depth + 1 : 1;
       if (top->next_need == top->needs.count) {
         top->mark = PLACED;
         sorted[placed++] = top->node;
+        if (is_cyclic) is_cyclic[top - vertices] = top->cycle_depth != 0;
+        join_cycle(top->waiting, top->cycle_depth);
         top = top->waiting;
         continue;
       }
@@ -58,9 +69,7 @@ static tn_status sort_nodes(tn_graph *graph, tn_arena *arena, bool *is_cyclic) {
       if (needed->mark == ON_PATH && !is_cyclic)
         return tn_fail(TN_BAD_MODEL, "the graph has a cycle through %s",
                        tn_node_text(needed->node).chars);
-      for (vertex *member = top; needed->mark == ON_PATH && member != needed->waiting;
-           member = member->waiting)
-        is_cyclic[member - vertices] = true;
+      if (needed->mark == ON_PATH) join_cycle(top, needed->depth);
       if (needed->mark != UNSEEN) continue;
       needed->waiting = top;
       top = needed;

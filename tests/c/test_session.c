@@ -167,6 +167,33 @@ static tn_status run_demo(tn_context *owner, const float *pixels) {
   return load_save_and_run(owner, demo_model(), temporary_path("copy.onnx"), pixels);
 }
 
+static tn_status check_and_list_operators(tn_context *owner, const float *unused) {
+  (void)unused;
+  const char *path = temporary_path("broken.onnxtxt");
+  FILE *file = fopen(path, "w");
+  assert_non_null(file);
+  fputs("<ir_version: 10, opset_import: [\"\" : 21]> g (float[2, 3] x) => (float[1] y) {", file);
+  // Enough faults of each stage to fill several blocks of an arena.
+  enum { ROUNDS = 100 };
+  for (int i = 0; i < ROUNDS; i++) fprintf(file, " a%d = MatMul (x, x) b%d = Add (x)", i, i);
+  fputs(" y = Neg (x) }", file);
+  fclose(file);
+  tn_model *model;
+  tn_check_result *faults;
+  TN_TRY(tn_model_load(owner, path, &model));
+  tn_status status = tn_check(model, &faults);
+  tn_model_free(model);
+  TN_TRY(status);
+  assert_int_equal(faults->fault_count, 2 * ROUNDS + 1);
+  tn_check_result_free(faults);
+  tn_ops_result *operators;
+  TN_TRY(tn_model_load(owner, path, &model));
+  status = tn_ops(owner, model, &operators);
+  tn_model_free(model);
+  tn_ops_result_free(operators);
+  return status;
+}
+
 static void refuse_each_allocation(tn_status (*task)(tn_context *owner, const float *pixels)) {
   const float *pixels = guarded_floats(PIXELS);
   long refusals = 0;
@@ -188,6 +215,7 @@ static void refuse_each_allocation(tn_status (*task)(tn_context *owner, const fl
 static void any_allocation_may_fail(void **state) {
   (void)state;
   refuse_each_allocation(run_demo);
+  refuse_each_allocation(check_and_list_operators);
   refuse_each_allocation(define_operators_and_run_text);
 }
 

@@ -118,6 +118,15 @@ def test_every_fault_comes_in_one_run():
     )
 
 
+def test_a_cycle_hides_neither_disorder_nor_faults_beside_it():
+    assert_faults(
+        body("a = Add (x, b) b = Neg (a) y = Add (b, d) d = Not (x)"),
+        "|Add_0|...has a cycle",
+        "|Add_2|...must be sorted",
+        "|Not_3|...expected bool",
+    )
+
+
 def test_a_chain_of_stale_declarations_is_one_fault():
     declared = "<float[1,3] a, float[1,3] b, int32[2,3] d>"
     assert_faults(
