@@ -35,7 +35,7 @@ const tn_attribute_rule *tn_schema_attribute(const tn_schema *schema, const char
 }
 
 const tn_parameter *tn_schema_parameter(const tn_parameter *list, size_t count, size_t index) {
-  if (!count) return NULL;
+  if (!list || !count) return NULL;
   const tn_parameter *last = &list[count - 1];
   return index < count || last->multiplicity == TN_MANY ? &list[TN_MIN(index, count - 1)] : NULL;
 }

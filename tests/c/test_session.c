@@ -146,17 +146,22 @@ static tn_status run_zeros(const tn_call *call) {
   return NULL;
 }
 
-static tn_status define_operators_and_run_text(tn_context *owner, const float *pixels) {
+static const char *write_text_model(const char *text) {
   const char *path = temporary_path("model.onnxtxt");
-  static const char text[] =
-      "<ir_version: 10, opset_import: [\"\" : 21]>"
-      "g (float[n, 1, 28, 28] x) => (y) <float zero = {0}, float one = {1}, float w = {4}> {"
-      "  q = onnx.brevitas.Quant (x, one, zero, w)  y = test.Zeros (q) }";
   tn_output_file file;
   assert_ok(tn_output_open(&file, path));
   tn_output_write(&file, text, strlen(text));
   assert_ok(tn_output_commit(&file));
   tn_output_close(&file);
+  return path;
+}
+
+static tn_status define_operators_and_run_text(tn_context *owner, const float *pixels) {
+  static const char text[] =
+      "<ir_version: 10, opset_import: [\"\" : 21]>"
+      "g (float[n, 1, 28, 28] x) => (y) <float zero = {0}, float one = {1}, float w = {4}> {"
+      "  q = onnx.brevitas.Quant (x, one, zero, w)  y = test.Zeros (q) }";
+  const char *path = write_text_model(text);
   TN_TRY(tn_register_functions(owner, project_file("examples/operators/quant.onnxtxt")));
   TN_TRY(tn_register_operator(
       owner, &(tn_operator){TN_OPERATOR_IN("test", "Zeros", 1), .run = run_zeros}));
@@ -169,15 +174,14 @@ static tn_status run_demo(tn_context *owner, const float *pixels) {
 
 static tn_status check_and_list_operators(tn_context *owner, const float *unused) {
   (void)unused;
-  const char *path = temporary_path("broken.onnxtxt");
-  FILE *file = fopen(path, "w");
-  assert_non_null(file);
-  fputs("<ir_version: 10, opset_import: [\"\" : 21]> g (float[2, 3] x) => (float[1] y) {", file);
   // Enough faults of each stage to fill several blocks of an arena.
   enum { ROUNDS = 100 };
-  for (int i = 0; i < ROUNDS; i++) fprintf(file, " a%d = MatMul (x, x) b%d = Add (x)", i, i);
-  fputs(" y = Neg (x) }", file);
-  fclose(file);
+  const char *text =
+      "<ir_version: 10, opset_import: [\"\" : 21]> g (float[2, 3] x) => (float[1] y) {";
+  for (int i = 0; i < ROUNDS; i++)
+    assert_ok(tn_arena_format(&arena, &text, "%s a%d = MatMul (x, x) b%d = Add (x)", text, i, i));
+  assert_ok(tn_arena_format(&arena, &text, "%s y = Neg (x) }", text));
+  const char *path = write_text_model(text);
   tn_model *model;
   tn_check_result *faults;
   TN_TRY(tn_model_load(owner, path, &model));

@@ -8,7 +8,7 @@ from differential.registry import find_generators
 from differential.runner import failure_text, run_cases, schedule
 
 GENERATORS = find_generators()
-TURNS = 10
+TURNS = 25
 
 
 @pytest.mark.parametrize("family", sorted({generator.family for generator in GENERATORS}))
