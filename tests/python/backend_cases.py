@@ -1,12 +1,20 @@
-"""ONNX's own test cases, through its loader."""
+"""ONNX's own test cases, through its loader and its runner."""
 
 import functools
+import os
+import re
+import tempfile
+import unittest
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
+from onnx.backend.test import BackendTest
 from onnx.backend.test.loader import load_model_tests
+
+import tenon.backend
 
 ONNX_TEST_DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 
@@ -25,3 +33,57 @@ def as_array(value):
         if isinstance(value, onnx.TensorProto)
         else np.asarray(value)
     )
+
+
+# These need NumPy's own stream of random numbers, or derivatives.
+EXCLUDED = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?|gradient_of_add.*)")
+# The expected spectra carry the rounding noise of another algorithm where they should be zero.
+SPECTRA = re.compile(r"test_(dft|stft)(_.*)?")
+
+
+@functools.cache
+def suite():
+    """Every case that onnx ships, by name, but for the excluded ones."""
+    on_disk = [case for kind in ("simple", "real") for case in load_model_tests(kind=kind)]
+    return {case.name: case for case in node_cases() + on_disk if not EXCLUDED.fullmatch(case.name)}
+
+
+def is_network(case):
+    return case.kind == "real"
+
+
+class Runner(BackendTest):
+    @classmethod
+    def download_model(cls, model_test, models_dir):
+        raise AssertionError(f"{model_test.name} does not come with onnx")
+
+    @classmethod
+    def assert_similar_outputs(cls, ref_outputs, outputs, rtol, atol, model_dir=None):
+        """ONNX's own comparison ignores a sequence's length, and fails on a scalar in one."""
+        for wanted, found in zip(ref_outputs, outputs, strict=True):
+            assert isinstance(found, list) == isinstance(wanted, list)
+            if isinstance(wanted, list):
+                cls.assert_similar_outputs(wanted, found, rtol, atol, model_dir)
+            else:
+                super().assert_similar_outputs([wanted], [found], rtol, atol, model_dir)
+
+
+@functools.cache
+def runner_tests(node_by_node):
+    keywords = {
+        name: {"node_by_node": node_by_node} | ({"atol": 1e-4} if SPECTRA.fullmatch(name) else {})
+        for name in suite()
+    }
+    return Runner(tenon.backend, __name__, keywords).tests
+
+
+@functools.cache
+def failure_of(name, node_by_node):
+    """What ONNX's runner raises for a case, or None."""
+    # The runner writes a network's input and expected output to this folder.
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, ONNX_MODELS=folder):
+        try:
+            runner_tests(node_by_node)(f"{name}_cpu").debug()
+        except (AssertionError, unittest.SkipTest, tenon.Error) as error:
+            return f"{type(error).__name__}: {error}"
+    return None
