@@ -54,7 +54,7 @@ typedef struct tn_run_request {
   size_t batch;
   size_t top;                 // How many classes to rank. The default is 5 with labels, else none.
   const char *labels;         // A file for tn_labels_read.
-  const char *output_folder;  // Receives a .npy file for each output.
+  const char *output_folder;  // Receives a .npy file for each output, or .pb for a container.
   // Called for each sample, in order, with the job's state. An error ends the command.
   tn_status (*on_result)(void *state, const tn_sample_result *result);
 } tn_run_request;

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenon import _arguments, _native
 from tenon._arguments import Path, optional_path
@@ -47,7 +46,7 @@ class RankedClass(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class OutputResult:
-    array: NDArray[Any]
+    array: Any  # As InferenceSession.run gives it.
     minimum: float  # These three cover the finite elements.
     maximum: float
     mean: float

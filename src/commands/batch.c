@@ -55,8 +55,8 @@ tn_status tn_batch_check(const tn_batch *batch, const tn_sample *sample, size_t 
 }
 
 static bool can_join(const tn_tensor *a, const tn_tensor *b) {
-  return a && b && a->rank > 0 && a->type == b->type && a->rank == b->rank &&
-         !memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims);
+  return a && b && !tn_dtype_is_container(a->type) && a->rank > 0 && a->type == b->type &&
+         a->rank == b->rank && !memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims);
 }
 
 bool tn_batch_accepts(const tn_batch *batch, const tn_sample *sample) {
@@ -115,6 +115,7 @@ tn_status tn_batch_join(tn_batch *batch, tn_tensor ***inputs) {
     for (size_t sample = 0; sample < batch->samples.count; sample++)
       memcpy((char *)(*joined)->data + sample * size, batch->samples.items[sample].inputs[i]->data,
              size);
+    TN_TRY(tn_tensor_seal(batch->reader->context, *joined));
   }
   return NULL;
 }
@@ -124,12 +125,13 @@ static tn_status check_divisible(const tn_batch *batch, size_t index, const tn_t
   int64_t rows = joined_rows(batch, first_varying(batch));
   // A size that the model fixes matches the batch only by chance.
   bool by_chance = port->rank > 0 && port->dims[0] == rows;
-  // The parts of a tensor of strings would not own their text.
-  if (output->rank && output->dims[0] == rows && !by_chance && output->type != TN_STRING)
-    return NULL;
+  // Of containers, only ZipMap's sequence of maps is known to have an item for each row.
+  bool has_rows = !tn_dtype_is_container(output->type) ||
+                  (output->type == TN_SEQUENCE && port->inner && port->inner->type == TN_MAP);
+  if (has_rows && output->rank && output->dims[0] == rows && !by_chance) return NULL;
   return tn_fail(TN_BAD_ARGUMENT,
                  "cannot split output '%s' by sample: it is %s %s for a batch of %zu, and needs "
-                 "numbers with the batch as their first axis; run without batches",
+                 "the batch as its first axis; run without batches",
                  port->name, tn_dtype_name(output->type),
                  tn_dims_text(output->rank, output->dims).chars, batch->samples.count);
 }
@@ -144,6 +146,7 @@ tn_status tn_batch_part(tn_batch *batch, tn_tensor *const *outputs, size_t count
         create_rows(batch, outputs[i], outputs[i]->dims[0] / (int64_t)batch->samples.count, part));
     size_t size = tn_tensor_bytes(*part);
     memcpy((*part)->data, (const char *)outputs[i]->data + sample * size, size);
+    TN_TRY(tn_tensor_seal(batch->reader->context, *part));
   }
   return NULL;
 }

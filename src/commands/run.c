@@ -2,6 +2,7 @@
 #include "commands/batch.h"
 #include "commands/job.h"
 #include "files/npy.h"
+#include "onnx/value_file.h"
 #include "report/summary.h"
 
 enum { DEFAULT_TOP = 5 };
@@ -56,8 +57,11 @@ static tn_status save_outputs(run_command *run, const tn_sample *sample,
   if (sample->name) TN_TRY(join_path(arena, folder, sample->name, "", &folder));
   TN_TRY(tn_make_folders(folder));
   for (size_t i = 0; i < run->job.shown_output_count; i++) {
-    TN_TRY(join_path(arena, folder, run->file_names[i], ".npy", &outputs[i].file));
-    TN_TRY(tn_npy_write(run->job.context, outputs[i].tensor, outputs[i].file));
+    bool is_array = !tn_dtype_is_container(outputs[i].tensor->type);
+    TN_TRY(
+        join_path(arena, folder, run->file_names[i], is_array ? ".npy" : ".pb", &outputs[i].file));
+    TN_TRY((is_array ? tn_npy_write : tn_onnx_write_value)(run->job.context, outputs[i].tensor,
+                                                           outputs[i].file));
   }
   return NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "commands/sample_text.h"
 #include "commands/samples.h"
+#include "files/folder.h"
 
 static const tn_port_info *input_at(const tn_samples *samples, size_t index) {
   return tn_session_input(samples->session, index);
@@ -73,13 +74,20 @@ static tn_status bind_folder(tn_samples *samples, const char *path, tn_sample_ta
   return NULL;
 }
 
+// For strings any text will do, unless it looks like a file's name that was mistyped.
+static bool is_literal_for(const char *text, const tn_port_info *input) {
+  if (!input || tn_innermost_port(input)->type != TN_STRING) return tn_is_literal(text);
+  return !tn_has_extension(text, ".npy") && !tn_has_extension(text, ".npz") &&
+         !tn_has_extension(text, ".pb");
+}
+
 static tn_status bind_text(tn_samples *samples, const char *text, tn_sample_target target) {
   if (!target.input) return tn_no_input_left(samples->session, text);
   tn_input_source *source;
   TN_TRY(claim(samples, target.input->name, &source));
-  tn_status status = tn_is_literal(text)
+  tn_status status = is_literal_for(text, target.input)
                          ? tn_literal_parse(samples->context, text, target.input, &source->constant)
-                         : tn_spec_generate(samples->context, text, target.input,
+                         : tn_spec_generate(samples->context, text, tn_innermost_port(target.input),
                                             samples->options.seed, &source->constant);
   return tn_explain(status, "'%.60s' for input '%s'", text, target.input->name);
 }
@@ -87,7 +95,7 @@ static tn_status bind_text(tn_samples *samples, const char *text, tn_sample_targ
 static bool exists(const char *path) { return access(path, F_OK) == 0; }
 
 static tn_status bind_input(tn_samples *samples, const char *text, tn_sample_target target) {
-  if (!exists(text) && (tn_is_literal(text) || tn_is_spec(text)))
+  if (!exists(text) && (is_literal_for(text, target.input) || tn_is_spec(text)))
     return bind_text(samples, text, target);
   if (tn_is_folder(text) && !tn_is_test_data_set(text)) return bind_folder(samples, text, target);
   return bind_file(samples, text, target);
@@ -105,7 +113,7 @@ static const tn_port_info *named_input(const tn_samples *samples, const char *ar
 
 static tn_status bind_unnamed(tn_samples *samples, const char *argument) {
   const char *equals = strchr(argument, '=');
-  if (equals && !exists(argument)) {
+  if (equals && !exists(argument) && !strchr("[{\"", argument[0])) {
     // It has a name after all, and the session's message lists the right ones.
     char *name;
     size_t index;
@@ -154,8 +162,8 @@ static tn_status bind_state(tn_samples *samples, const char *state) {
 
 static tn_status generate(tn_samples *samples, size_t index, const char *spec) {
   const tn_port_info *input = input_at(samples, index);
-  return tn_explain(tn_spec_generate(samples->context, spec, input, samples->options.seed,
-                                     &samples->sources[index].constant),
+  return tn_explain(tn_spec_generate(samples->context, spec, tn_innermost_port(input),
+                                     samples->options.seed, &samples->sources[index].constant),
                     "input '%s'", input->name);
 }
 
@@ -194,7 +202,8 @@ static tn_status check_complete(const tn_samples *samples) {
   }
   tn_text missing = {0};
   for (size_t i = 0; i < samples->input_count; i++)
-    if (!is_given(&samples->sources[i])) tn_text_add_name(&missing, input_at(samples, i)->name);
+    if (!is_given(&samples->sources[i]) && input_at(samples, i)->type != TN_OPTIONAL)
+      tn_text_add_name(&missing, input_at(samples, i)->name);
   if (!missing.length) return NULL;
   return tn_fail(TN_BAD_INPUT, "the model also needs a value for %s", missing.chars);
 }

@@ -7,7 +7,7 @@
 #include "files/image.h"
 #include "files/image_input.h"
 #include "files/npy.h"
-#include "onnx/tensor_file.h"
+#include "onnx/value_file.h"
 
 bool tn_is_keyed_sample(const char *path) {
   return tn_has_extension(path, ".npz") || tn_is_test_data_set(path);
@@ -30,8 +30,9 @@ static tn_status read_protobuf(const tn_sample_file_reader *reader, const char *
                                tn_named_tensors *tensors) {
   const char *name;
   tn_tensor *tensor;
-  TN_TRY(tn_reclassify(tn_onnx_read_tensor(reader->context, path, arena, &name, &tensor),
-                       TN_BAD_MODEL, TN_BAD_INPUT));
+  TN_TRY(
+      tn_reclassify(tn_onnx_read_value(reader->context, path, target.input, arena, &name, &tensor),
+                    TN_BAD_MODEL, TN_BAD_INPUT));
   TN_TRY(tn_arena_adopt_tensor(arena, tensor));
   for (size_t i = 0; !target.named && i < tn_session_input_count(reader->session); i++)
     if (!strcmp(name, tn_session_input(reader->session, i)->name))
@@ -97,7 +98,7 @@ static tn_status read_content(const tn_sample_file_reader *reader, tn_bytes file
     TN_TRY(tn_npy_parse(reader->context, file, &tensor));
     TN_TRY(tn_arena_adopt_tensor(arena, tensor));
   } else {
-    TN_TRY(read_picture(reader, file, target.input, arena, &tensor));
+    TN_TRY(read_picture(reader, file, tn_innermost_port(target.input), arena, &tensor));
   }
   return append(arena, tensors, target.input->name, tensor);
 }

@@ -29,4 +29,10 @@ __attribute__((returns_nonnull)) tn_status tn_no_input_left(const tn_session *se
 tn_status tn_sample_file_read(const tn_sample_file_reader *reader, const char *path,
                               tn_sample_target target, tn_arena *arena, tn_named_tensors *tensors);
 
+// A tensor that is given for a sequence or an optional is its one item. This describes that item.
+static inline const tn_port_info *tn_innermost_port(const tn_port_info *port) {
+  while (port->inner && port->type != TN_MAP) port = port->inner;
+  return port;
+}
+
 #endif

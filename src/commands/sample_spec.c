@@ -75,11 +75,11 @@ static tn_status parse_spec(const char *text, const tn_port_info *input, tensor_
   text += name.length;
   if (*text == '(') TN_TRY(parse_shape(&text, spec));
   if (*text) TN_TRY(parse_law(text, spec));
+  if (spec->type != TN_STRING && tn_dtype_classify(spec->type) == TN_CLASS_OTHER)
+    return tn_fail(TN_UNSUPPORTED, "cannot make up values of type %s; give a file or a literal",
+                   tn_dtype_name(spec->type));
   if (spec->rank < 0)
     return tn_fail(TN_BAD_ARGUMENT, "the model does not declare its shape; give one, as in %s(4,5)",
-                   tn_dtype_name(spec->type));
-  if (tn_dtype_classify(spec->type) == TN_CLASS_OTHER)
-    return tn_fail(TN_UNSUPPORTED, "cannot make up values of type %s; use a file",
                    tn_dtype_name(spec->type));
   return NULL;
 }
@@ -103,6 +103,11 @@ tn_status tn_spec_generate(tn_context *context, const char *text, const tn_port_
   uint64_t state = seed;
   for (const char *letter = input->name; *letter; letter++)
     state = tn_random_bits(&state) ^ (uint8_t)*letter;
+  if (spec.type == TN_STRING) {
+    for (size_t i = 0; i < (*tensor)->count; i++)
+      ((tn_bytes *)(*tensor)->data)[i] = (tn_bytes){draw(&spec, &state) != 0 ? "1" : "0", 1};
+    return tn_tensor_seal(context, *tensor);
+  }
   for (size_t done = 0; done < (*tensor)->count; done += BLOCK) {
     double values[BLOCK];
     size_t count = TN_MIN((*tensor)->count - done, BLOCK);

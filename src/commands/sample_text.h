@@ -5,8 +5,9 @@
 #include "tenon/session.h"
 #include "tensor/tensor.h"
 
-// A literal is a number, true or false, or nested lists of those. It takes the input's type, and
-// leading sizes of 1 up to the input's rank.
+// A literal is a number, true or false, a string in double quotes, or nested lists of those. It
+// takes the input's type, and leading sizes of 1 up to the input's rank. A sequence is a list of
+// such literals, and a map is {key: value, ...}. A lone string needs no quotes.
 bool tn_is_literal(const char *text);
 tn_status tn_literal_parse(tn_context *context, const char *text, const tn_port_info *input,
                            tn_tensor **tensor);

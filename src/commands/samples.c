@@ -126,9 +126,10 @@ static tn_status read_callback(tn_samples *samples, tn_tensor **inputs) {
   TN_TRY(samples->options.next_sample(samples->options.state, &tensors, &count));
   samples->ended = count == 0;
   for (size_t i = 0; i < count; i++) {
-    tn_named_tensor copy = {tensors[i].name};
-    TN_TRY(tn_tensor_convert(samples->context, tensors[i].tensor, tensors[i].tensor->type,
-                             &copy.tensor));
+    tn_named_tensor copy = {tensors[i].name, tn_tensor_retain(tensors[i].tensor)};
+    tn_status status = tn_tensor_unshare(samples->context, &copy.tensor);
+    if (status) tn_tensor_release(copy.tensor);
+    TN_TRY(status);
     TN_TRY(tn_arena_adopt_tensor(&samples->sample_arena, copy.tensor));
     TN_TRY(tn_explain(place(samples, copy, inputs), "sample %zu", samples->position));
   }
@@ -149,12 +150,25 @@ static tn_status read_sample(tn_samples *samples) {
   return samples->folders.count && !samples->ended ? read_folders(samples, inputs) : NULL;
 }
 
+// Puts a value into the sequence or optional that its input is. An optional may have none.
+static tn_status wrap(tn_samples *samples, const tn_port_info *port, tn_tensor **value) {
+  bool holds_items = port->type == TN_OPTIONAL || (port->type == TN_SEQUENCE && *value);
+  if (!holds_items || (*value && (*value)->type == port->type)) return NULL;
+  if (*value && port->inner) TN_TRY(wrap(samples, port->inner, value));
+  tn_tensor *item = *value;
+  TN_TRY(tn_tensor_create_container(samples->context, port->type, &item, item != NULL, value));
+  return tn_arena_adopt_tensor(&samples->sample_arena, *value);
+}
+
 tn_status tn_samples_next(tn_samples *samples, const tn_sample **sample) {
   *sample = NULL;
   if (samples->ended) return NULL;
   tn_arena_reset(&samples->sample_arena);
   TN_TRY(read_sample(samples));
   if (samples->ended) return note_unused_image_options(samples);
+  tn_tensor **inputs = (tn_tensor **)samples->sample.inputs;
+  for (size_t i = 0; inputs && i < samples->input_count; i++)
+    TN_TRY(wrap(samples, tn_session_input(samples->session, i), &inputs[i]));
   samples->position++;
   *sample = &samples->sample;
   return NULL;

@@ -22,6 +22,7 @@ static const char *const type_codes[TN_DTYPE_COUNT] = {
 typedef struct array_header {
   tn_dtype type;
   bool big_endian, fortran_order;
+  size_t letter_size, letter_count;  // Of a string: bytes or UTF-32, padded with zeros.
   int rank;
   int64_t dims[TN_MAX_RANK];
 } array_header;
@@ -56,6 +57,13 @@ static tn_status parse_type(const char **text, array_header *header) {
   TN_TRY(parse_string(text, &name));
   header->big_endian = name.chars[0] == '>';
   const char *code = name.chars + (strspn(name.chars, "<>|=") > 0);
+  size_t digits = code[0] == 'S' || code[0] == 'U' ? strspn(code + 1, "0123456789") : 0;
+  if (digits && !code[1 + digits]) {
+    header->type = TN_STRING;
+    header->letter_size = code[0] == 'U' ? sizeof(uint32_t) : 1;
+    header->letter_count = strtoull(code + 1, NULL, 10);
+    return NULL;
+  }
   for (int type = 0; type < TN_DTYPE_COUNT; type++) {
     if (!type_codes[type] || strcmp(code, type_codes[type]) != 0) continue;
     header->type = (tn_dtype)type;
@@ -63,7 +71,7 @@ static tn_status parse_type(const char **text, array_header *header) {
   }
   return tn_fail(
       TN_BAD_INPUT,
-      "the array has the NumPy type '%s'%s; expected booleans or numbers of up to 64 bits",
+      "the array has the NumPy type '%s'%s; expected strings, booleans or numbers of up to 64 bits",
       name.chars, code[0] == 'O' ? " (pickled objects)" : "");
 }
 
@@ -160,24 +168,73 @@ static void swap_bytes(tn_tensor *tensor) {
   }
 }
 
+// Writes UTF-8, which is never longer than the UTF-32.
+static tn_status convert_letters(const array_header *header, tn_bytes *string, char *target) {
+  char *next = target;
+  for (size_t i = 0; i < string->size; i += sizeof(uint32_t)) {
+    uint32_t letter;
+    memcpy(&letter, string->data + i, sizeof letter);
+    if (header->big_endian) letter = __builtin_bswap32(letter);
+    if (letter > 0x10FFFF) return tn_fail(TN_BAD_INPUT, "a string is not Unicode");
+    int more = (letter > 0x7F) + (letter > 0x7FF) + (letter > 0xFFFF);
+    *next++ = (char)(more ? 0xFF80U >> more | letter >> 6 * more : letter);
+    while (more--) *next++ = (char)(0x80 | (letter >> 6 * more & 0x3F));
+  }
+  *string = (tn_bytes){target, (size_t)(next - target)};
+  return NULL;
+}
+
+// Points `*elements` to a tn_bytes for each string, in the file's order.
+static tn_status read_strings(tn_arena *arena, const array_header *header, size_t count,
+                              const char **elements) {
+  size_t size = header->letter_size * header->letter_count;
+  tn_bytes *strings;
+  char *converted;
+  TN_TRY(TN_NEW(arena, strings, count));
+  TN_TRY(TN_NEW(arena, converted, header->letter_size > 1 ? count * size : 0));
+  for (size_t i = 0; i < count; i++) {
+    tn_bytes *string = &strings[i];
+    *string = (tn_bytes){*elements + i * size, size};
+    if (header->letter_size > 1) TN_TRY(convert_letters(header, string, converted + i * size));
+    while (string->size && !string->data[string->size - 1]) string->size--;
+  }
+  *elements = (const char *)strings;
+  return NULL;
+}
+
+static tn_status fill(tn_arena *arena, const array_header *header, const char *elements,
+                      tn_tensor *tensor) {
+  if (header->type == TN_STRING) TN_TRY(read_strings(arena, header, tensor->count, &elements));
+  if (header->fortran_order)
+    copy_from_fortran_order(elements, tensor);
+  else
+    memcpy(tensor->data, elements, tn_tensor_bytes(tensor));
+  if (header->big_endian && header->type != TN_STRING) swap_bytes(tensor);
+  return tn_tensor_seal(arena->context, tensor);
+}
+
 tn_status tn_npy_parse(tn_context *context, tn_bytes file, tn_tensor **tensor) {
   *tensor = NULL;
   array_header header = {0};
   TN_TRY(read_header(context, &file, &header));
   size_t count;
   TN_TRY(tn_count_elements(header.rank, header.dims, &count));
-  size_t size = count * tn_dtype_size(header.type);
+  size_t size = tn_size_mul(count, header.type == TN_STRING
+                                       ? tn_size_mul(header.letter_size, header.letter_count)
+                                       : tn_dtype_size(header.type));
   if (file.size < size)
     return tn_fail(TN_BAD_INPUT, "the file is cut short: %s %s takes %zu bytes, and %zu are there",
                    tn_dtype_name(header.type), tn_dims_text(header.rank, header.dims).chars, size,
                    file.size);
   TN_TRY(tn_tensor_create(context, header.type, header.rank, header.dims, tensor));
-  if (header.fortran_order)
-    copy_from_fortran_order(file.data, *tensor);
-  else
-    memcpy((*tensor)->data, file.data, size);
-  if (header.big_endian) swap_bytes(*tensor);
-  return NULL;
+  tn_arena arena = {.context = context};
+  tn_status status = fill(&arena, &header, file.data, *tensor);
+  tn_arena_free(&arena);
+  if (status) {
+    tn_tensor_release(*tensor);
+    *tensor = NULL;
+  }
+  return status;
 }
 
 static void write_header(tn_output_file *file, const char *code, const tn_tensor *tensor) {

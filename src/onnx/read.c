@@ -7,7 +7,7 @@
 #include "onnx/elements.h"
 #include "onnx/link.h"
 #include "onnx/onnx.h"
-#include "onnx/tensor_file.h"
+#include "onnx/value_file.h"
 
 typedef struct impostor {
   size_t offset;
@@ -114,28 +114,27 @@ tn_status tn_onnx_read_bytes(const tn_context *context, tn_bytes file, const cha
   return tn_onnx_read(context, source, path, model);
 }
 
-static tn_status decode_tensor(tn_model *holder, tn_arena *arena, const char **name,
-                               tn_tensor **tensor) {
-  tn_bytes file = {holder->source->data, holder->source->size};
-  tn_weight weight = {0};
-  TN_TRY(tn_decode_message(&holder->arena, file, file, &tn_weight_message, &weight));
-  TN_TRY(tn_arena_format(arena, name, "%s", tn_or_empty(weight.name)));
+static tn_status decode_file(tn_model *holder, const tn_port_info *port, tn_arena *arena,
+                             const char **name, tn_tensor **value) {
   tn_tensor *held;
-  TN_TRY(tn_weight_detach(holder, &weight, &held));
-  *tensor = tn_tensor_retain(held);
+  TN_TRY(tn_decode_value(holder, (tn_bytes){holder->source->data, holder->source->size}, port, name,
+                         &held));
+  TN_TRY(tn_arena_format(arena, name, "%s", *name));
+  *value = tn_tensor_retain(held);
   return NULL;
 }
 
-tn_status tn_onnx_read_tensor(tn_context *context, const char *path, tn_arena *arena,
-                              const char **name, tn_tensor **tensor) {
-  *tensor = NULL;
+tn_status tn_onnx_read_value(tn_context *context, const char *path, const tn_port_info *port,
+                             tn_arena *arena, const char **name, tn_tensor **value) {
+  *value = NULL;
   tn_buffer *source;
   TN_TRY(tn_buffer_map_file(context, path, &source));
   tn_model *holder;
   tn_status status = start_model(context, source, path, &holder);
-  if (!status) status = decode_tensor(holder, arena, name, tensor);
+  if (!status) status = decode_file(holder, port, arena, name, value);
   tn_model_free(holder);
   if (tn_status_code(status) != TN_BAD_MODEL) return status;
-  return tn_explain(tn_reclassify(status, TN_BAD_MODEL, TN_BAD_INPUT), "'%s' is not an ONNX tensor",
-                    path);
+  return tn_explain(
+      tn_reclassify(status, TN_BAD_MODEL, TN_BAD_INPUT), "'%s' is not an ONNX %s", path,
+      port && tn_dtype_is_container(port->type) ? tn_dtype_name(port->type) : "tensor");
 }

@@ -22,9 +22,24 @@ ARITHMETIC = parse("""
     }""")
 
 
+sequence, optional = helper.make_sequence_type_proto, helper.make_optional_type_proto
+
+
+def tensor(element_type=onnx.TensorProto.FLOAT, shape=None):
+    return helper.make_tensor_type_proto(element_type, shape)
+
+
+def mapping(key_type, value_type):
+    return helper.make_map_type_proto(key_type, tensor(value_type, []))
+
+
 def passthrough(element_type: int) -> bytes:
+    return passthrough_of(tensor(element_type))
+
+
+def passthrough_of(value_type: onnx.TypeProto) -> bytes:
     """It has no node, so it takes types that no operator does."""
-    x = helper.make_tensor_value_info("x", element_type, None)
+    x = helper.make_value_info("x", value_type)
     graph = helper.make_graph([], "passthrough", [x], [x])
     opsets = [helper.make_opsetid("", 21)]
     return helper.make_model(graph, ir_version=10, opset_imports=opsets).SerializeToString()

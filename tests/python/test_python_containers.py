@@ -2,31 +2,15 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 import tenon
 from oracle import assert_same, reference_session
+from python_models import mapping, optional, passthrough_of, sequence, tensor
 
-
-def tensor(element=TensorProto.FLOAT, shape=None):
-    return helper.make_tensor_type_proto(element, shape)
-
-
-def mapping(key, value):
-    return helper.make_map_type_proto(key, tensor(value, []))
-
-
-sequence, optional = helper.make_sequence_type_proto, helper.make_optional_type_proto
 STRINGS = tensor(TensorProto.STRING)
 SCORES = mapping(TensorProto.STRING, TensorProto.FLOAT)
 ROW = np.arange(3, dtype=np.float32)
-
-
-def passthrough(value_type):
-    x = helper.make_value_info("x", value_type)
-    graph = helper.make_graph([], "passthrough", [x], [x])
-    opsets = [helper.make_opsetid("", 21)]
-    return helper.make_model(graph, ir_version=10, opset_imports=opsets).SerializeToString()
 
 
 @pytest.mark.parametrize(
@@ -51,7 +35,7 @@ def passthrough(value_type):
     ],
 )
 def test_values_and_types_are_those_of_onnxruntime(value_type, value):
-    model = passthrough(value_type)
+    model = passthrough_of(value_type)
     ours, theirs = tenon.InferenceSession(model), reference_session(model)
     assert_same(ours.run(None, {"x": value}), theirs.run(None, {"x": value}))
     for mine, other in zip(
@@ -70,24 +54,24 @@ def test_values_and_types_are_those_of_onnxruntime(value_type, value):
     ],
 )
 def test_maps_that_onnxruntime_cannot_pass_through(value_type, name, value):
-    session = tenon.InferenceSession(passthrough(value_type))
+    session = tenon.InferenceSession(passthrough_of(value_type))
     assert session.run(None, {"x": value}) == [value]
     assert session.get_inputs()[0].type == name
 
 
 def test_an_optional_input_may_be_left_out():
-    assert tenon.InferenceSession(passthrough(optional(tensor()))).run(None, {}) == [None]
+    assert tenon.InferenceSession(passthrough_of(optional(tensor()))).run(None, {}) == [None]
 
 
 def test_any_bytes_survive_a_round_trip():
-    session = tenon.InferenceSession(passthrough(STRINGS))
+    session = tenon.InferenceSession(passthrough_of(STRINGS))
     [once] = session.run(None, {"x": np.array([b"\xff\0a"], object)})
     [twice] = session.run(None, {"x": once})
     assert twice[0].encode("utf-8", "surrogateescape") == b"\xff\0a"
 
 
 def test_the_items_of_an_output_are_its_own():
-    [[first, second]] = tenon.InferenceSession(passthrough(sequence(tensor()))).run(
+    [[first, second]] = tenon.InferenceSession(passthrough_of(sequence(tensor()))).run(
         None, {"x": [ROW, ROW]}
     )
     first[0] = 9
@@ -113,4 +97,4 @@ def test_the_items_of_an_output_are_its_own():
 )
 def test_a_value_of_another_kind_is_refused(value_type, value, message):
     with pytest.raises((tenon.InputError, tenon.ArgumentError), match=message):
-        tenon.InferenceSession(passthrough(value_type)).run(None, {"x": value})
+        tenon.InferenceSession(passthrough_of(value_type)).run(None, {"x": value})

@@ -72,7 +72,7 @@ def test_header_from_another_writer(tmp_path):
         (npy_bytes(A)[:-1], "takes 24 bytes, and 23 are there"),
         (b"\x93NUMPY\4\0" + npy_bytes(A)[8:], "version is 4"),
         (npy_bytes(np.array([None])), "pickled objects"),
-        (npy_bytes(np.array(["text"])), "'<U4'"),
+        (npy_bytes(np.array([1], "m8[s]")), "'<m8[s]'"),
         (npy_bytes(np.zeros(1, [("x", "f4")])), "records"),
         (npy_bytes(A).replace(b"(2, 3)", b"(2,-3)"), "where a size should be"),
         (npy_bytes(np.zeros([1] * 17, "f4")), "over the limit of 16"),
