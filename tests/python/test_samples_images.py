@@ -52,6 +52,8 @@ def write_png(path, header, rows):
         ("a.png", "P", {"bits": 4, "transparency": 2}),
         *[("a.jpg", mode, {}) for mode in ["L", "RGB", "CMYK"]],
         ("a.jpg", "RGB", {"progressive": True, "subsampling": 0}),
+        *[(f"a.{kind}", "RGBA", {}) for kind in ["jp2", "tif", "webp"]],
+        *[(f"a.{kind}", "RGB", {}) for kind in ["bmp", "ppm"]],
     ],
 )
 def test_every_form_decodes_as_in_pillow(tmp_path, name, mode, options):

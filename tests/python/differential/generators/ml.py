@@ -12,7 +12,15 @@ from differential.elements import STRING, WORDS, is_float, onnx_type
 ml_generator = functools.partial(generator, domain="ai.onnx.ml")
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"]
 TESTS = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
-COMPARISONS = [np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal, np.isin]
+COMPARISONS = [
+    np.less_equal,
+    np.less,
+    np.greater_equal,
+    np.greater,
+    np.equal,
+    np.not_equal,
+    np.isin,
+]
 LIST_NAMES = {STRING: "strings", np.dtype(np.int64): "int64s", np.dtype(np.float32): "floats"}
 
 
