@@ -96,7 +96,9 @@ class Backend(base.Backend):
         known = onnx.defs.has(node.op_type, node.domain)
         newest = onnx.defs.get_schema(node.op_type, node.domain).since_version if known else 1
         opset = helper.make_opsetid(node.domain, kwargs.pop("opset_version", newest))
-        return cls.run_model(helper.make_model(graph, opset_imports=[opset]), feed, device, **kwargs)
+        return cls.run_model(
+            helper.make_model(graph, opset_imports=[opset]), feed, device, **kwargs
+        )
 
 
 # The module itself serves as a backend too, as other runtimes' do.

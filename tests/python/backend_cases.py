@@ -9,7 +9,6 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import onnx
 from onnx.backend.test import BackendTest
 from onnx.backend.test.loader import load_model_tests
@@ -27,25 +26,40 @@ def node_cases():
         return load_model_tests(kind="node")
 
 
-def as_array(value):
-    return (
-        onnx.numpy_helper.to_array(value)
-        if isinstance(value, onnx.TensorProto)
-        else np.asarray(value)
-    )
-
-
 # These need NumPy's own stream of random numbers, or derivatives.
 EXCLUDED = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?|gradient_of_add.*)")
 # The expected spectra carry the rounding noise of another algorithm where they should be zero.
 SPECTRA = re.compile(r"test_(dft|stft)(_.*)?")
 
+DISAGREEMENTS = {
+    r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?": (
+        "They expect the spelled-out LogSoftmax to be as exact as the operator, but in the graph's "
+        "own type the sum 1 + 3e-8 is 1. onnx.reference fails them too"
+    ),
+    r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "It expects the part of a window that overhangs the padding to count in the average. "
+        "ONNX Runtime and PyTorch leave it out"
+    ),
+}
+
+
+def disagreement_in(name):
+    """Why Tenon is known not to give what the case expects, or None."""
+    return next(
+        (why for pattern, why in DISAGREEMENTS.items() if re.fullmatch(pattern, name)), None
+    )
+
+
+@functools.cache
+def all_cases():
+    kinds = sorted({folder.name for folder in ONNX_TEST_DATA.iterdir()} - {"light", "node"})
+    return node_cases() + [case for kind in kinds for case in load_model_tests(kind=kind)]
+
 
 @functools.cache
 def suite():
     """Every case that onnx ships, by name, but for the excluded ones."""
-    on_disk = [case for kind in ("simple", "real") for case in load_model_tests(kind=kind)]
-    return {case.name: case for case in node_cases() + on_disk if not EXCLUDED.fullmatch(case.name)}
+    return {case.name: case for case in all_cases() if not EXCLUDED.fullmatch(case.name)}
 
 
 def is_network(case):
