@@ -87,8 +87,8 @@ static tn_status count_iterations(const tn_call *call, const tn_operand *goes_on
   bool stays_true = returned == body->inputs.items[CONDITION]->value ||
                     (goes_on->data && *(uint8_t *)goes_on->data);
   tn_ints trips = {0};
-  if (tn_input(call, COUNT) && stays_true &&
-      (!condition || (condition->data && *(uint8_t *)condition->data)))
+  if (tn_input(call, COUNT) &&
+      (!condition || (stays_true && condition->data && *(uint8_t *)condition->data)))
     TN_TRY(tn_operand_ints(call, call->inputs[COUNT], &trips));
   *count = trips.items && trips.count == 1 && trips.items[0] <= INT32_MAX
                ? tn_dim_max(call->symbols, trips.items[0], 0)
@@ -146,7 +146,8 @@ static tn_status run_loop(const tn_call *call) {
       return TN_INVALID("its body's condition is %s %s; expected one bool",
                         tn_dtype_name(returned->type),
                         tn_dims_text(returned->rank, returned->dims).chars);
-    goes_on = *(const uint8_t *)returned->data;
+    // A count without a condition is a for loop. With neither, only the body can end it.
+    goes_on = *(const uint8_t *)returned->data || (!condition && tn_input(call, COUNT));
   }
   for (size_t i = 0; i < call->output_count; i++)
     TN_TRY(i < loop->state_count ? tn_final_state(call, iterator, i)

@@ -117,8 +117,8 @@ static void every_link_over_the_whole_range(void **state) {
 
 static void saturating_functions_take_infinities(void **state) {
   (void)state;
-  const tn_link_kind kinds[] = {TN_LINK_CLAMP, TN_LINK_SIGMOID, TN_LINK_TANH, TN_LINK_ERF,
-                                TN_LINK_EXP};
+  const tn_link_kind kinds[] = {TN_LINK_CLAMP, TN_LINK_SIGMOID, TN_LINK_TANH,     TN_LINK_ERF,
+                                TN_LINK_EXP,   TN_LINK_GELU,    TN_LINK_GELU_TANH};
   const float x[] = {INFINITY, -INFINITY};
   const tn_kernels *kernels;
   FOR_EACH_ISA(kernels) {

@@ -90,3 +90,15 @@ def test_shapes_of_a_model_over_two_gigabytes_need_no_weights(tmp_path):
         weight.external_data.add(key="location", value="never-opened.bin")
     (tmp_path / "large.onnx").write_bytes(model.SerializeToString())
     assert tenon.infer_shapes(tmp_path / "large.onnx")["v3"].dims == ("n", size)
+
+
+@pytest.mark.parametrize(("count", "expected"), [("n", 5), ('""', 2)])
+def test_a_loop_without_a_condition(count, expected):
+    model = parse(f"""g (float x, int64 n) => (float y) {{
+        y = Loop({count}, "", x) <body = f (int64 i, bool go, float h) => (bool on, float next) {{
+            on = Not(go)
+            next = Add(h, x)
+        }}>
+    }}""")
+    feeds = {"x": np.array(1, np.float32), "n": np.array(4)}
+    assert tenon.InferenceSession(model).run(None, feeds) == [expected]

@@ -85,7 +85,8 @@ INLINE vec vec_gelu(vec x) {
   const float half_root = (float)M_SQRT1_2;
   vec t = vec_at_most(vec_splat(ERF_LIMIT), vec_abs(x) * half_root);
   vec tail = vec_exp_in_range(vec_log_erfc(t)) * t;
-  tail = vec_select(t == vec_splat(ERF_LIMIT), vec_splat(0), tail);
+  // Past the limit the tail is 0, except that minus infinity times 0 is NaN by the definition too.
+  tail = vec_select(t == vec_splat(ERF_LIMIT), vec_at_most(vec_splat(0), x) * 0.0F, tail);
   return vec_fma(tail, vec_splat(-half_root), vec_at_least(vec_splat(0), x));
 }
 

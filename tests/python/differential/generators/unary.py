@@ -50,10 +50,7 @@ def thresholded_relu(case):
 
 @generator("Gelu")
 def gelu(case):
-    array = case.array(case.type(), case.shape())
-    # At minus infinity the formula gives NaN and the float32 kernel its limit, 0.
-    array[array == -np.inf] = -100
-    case.node(case.given(array), approximate=case.pick(None, "none", "tanh"))
+    case.node(any_input(case), approximate=case.pick(None, "none", "tanh"))
 
 
 @generator("IsInf")
