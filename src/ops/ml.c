@@ -25,8 +25,15 @@ size_t tn_top_score(const double *scores, size_t count) {
 }
 
 double tn_dot(const double *a, const double *b, size_t count) {
+  // Several sums, so that an addition need not wait for the one before.
+  enum { LANES = 8 };
+  double sums[LANES] = {0};
+  size_t done = 0;
+  for (; done + LANES <= count; done += LANES)
+    for (size_t i = 0; i < LANES; i++) sums[i] += a[done + i] * b[done + i];
   double sum = 0;
-  for (size_t i = 0; i < count; i++) sum += a[i] * b[i];
+  for (; done < count; done++) sum += a[done] * b[done];
+  for (size_t i = 0; i < LANES; i++) sum += sums[i];
   return sum;
 }
 

@@ -8,10 +8,15 @@
 
 enum { KEYS, VALUES };
 
-// Input 0's keys or values, as far as they are known.
+// Input 0's keys or values.
+static tn_operand given_part(const tn_call *call, int part) {
+  return tn_operand_of(tn_tensor_items(call->inputs[0]->tensor)[part]);
+}
+
+// The same, as far as they are known.
 static tn_operand map_part(const tn_call *call, int part) {
   const tn_operand *map = call->inputs[0];
-  if (map->tensor) return tn_operand_of(tn_tensor_items(map->tensor)[part]);
+  if (map->tensor) return given_part(call, part);
   return (tn_operand){part == KEYS ? map->key_type
                       : map->inner ? map->inner->type
                                    : TN_UNDEFINED,
@@ -44,7 +49,7 @@ static tn_status infer_vectorizer(const tn_call *call) {
 // Keys that the vocabulary lacks are passed over, as in scikit-learn.
 static tn_status run_vectorizer(const tn_call *call) {
   const tn_column *vocabulary = call->params;
-  const tn_operand parts[] = {map_part(call, KEYS), map_part(call, VALUES)};
+  const tn_operand parts[] = {given_part(call, KEYS), given_part(call, VALUES)};
   tn_column values = tn_column_of(&parts[VALUES]);
   tn_lookup given = {tn_column_of(&parts[KEYS])};
   TN_TRY(tn_lookup_build(call->scratch, &given));
@@ -97,7 +102,7 @@ static int compare_entries(const void *a, const void *b) {
 static tn_status run_cast(const tn_call *call) {
   const cast_params *params = call->params;
   const tn_operand *output = call->outputs[0];
-  const tn_operand parts[] = {map_part(call, KEYS), map_part(call, VALUES)};
+  const tn_operand parts[] = {given_part(call, KEYS), given_part(call, VALUES)};
   tn_column values = {params->type, tn_operand_count(&parts[VALUES])};
   TN_TRY(tn_cast_elements(call, &parts[VALUES], params->type, &values.items));
   entry *entries;

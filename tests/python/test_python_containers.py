@@ -19,7 +19,8 @@ ROW = np.arange(3, dtype=np.float32)
         (STRINGS, np.array([["a", ""], ["grüß", "日本語"]], object)),
         (STRINGS, np.array([["a", ""], ["grüß", "日本語"]], object).T),
         (STRINGS, np.array(["one", "three"])),
-        (STRINGS, np.array([b"one", b"three"])),
+        # onnxruntime reads past the end of bytes that fill their width.
+        (STRINGS, np.array([b"one", b"three"], "S8")),
         (STRINGS, np.array("scalar", object)),
         (STRINGS, np.array([1, 2.5], object)),
         (STRINGS, np.empty((2, 0), object)),

@@ -56,8 +56,9 @@ tn_status tn_decode_pnm(tn_context *context, tn_bytes bytes, tn_decoded_image *i
   format.height = read_number(&file, MOST_DIGITS);
   format.white = format.is_bitmap ? 1 : read_number(&file, MOST_DIGITS);
   if (format.width < 1 || format.height < 1 || format.white < 1 || format.white > UINT16_MAX ||
-      file.position == bytes.size || !is_space(bytes.data[file.position++]))
+      file.position == bytes.size || !is_space(bytes.data[file.position]))
     return tn_undecodable("PNM", "its header is damaged");
+  file.position++;
   if ((size_t)(least_row_size(&format) * format.height) > bytes.size - file.position)
     return tn_undecodable("PNM", "the file is cut short");
 
