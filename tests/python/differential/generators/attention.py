@@ -68,6 +68,9 @@ def attention(case):
         inputs[6] = case.ints([case.integer(0, fresh) for _ in range(batch)])
     softcap, mode = case.maybe(case.real(0.5, 3), 0.3), case.maybe(case.integer(0, 3))
     outputs = [True, cache == "inside", cache == "inside", case.chance()]
+    causal = case.flag()
+    if causal and past and length == 1 < fresh:
+        case.distrust("onnxruntime", "it lets a lone query see keys that come after it")
     if softcap and not mode and outputs[3]:
         if mask:
             mode = 1
@@ -78,7 +81,7 @@ def attention(case):
         outputs=outputs,
         q_num_heads=heads if packed else None,
         kv_num_heads=shared if packed else None,
-        is_causal=case.flag(),
+        is_causal=causal,
         scale=case.maybe(case.real(0.1, 1), 0.4),
         softcap=softcap,
         qk_matmul_output_mode=mode,

@@ -8,7 +8,14 @@ from differential.elements import is_float, is_integer
 ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply}
 COMPARISONS = {"Equal": np.equal, "Greater": np.greater, "Less": np.less}
 LOGIC = {"And": np.logical_and, "Or": np.logical_or, "Xor": np.logical_xor}
-BEFORE_OPSET_7 = ARITHMETIC | COMPARISONS | LOGIC | {"Div": np.divide, "Pow": np.power}
+
+
+def power(base, exponent):
+    """np.power takes a square root for 0.5, which differs from pow at minus infinity."""
+    return np.float_power(base, exponent).astype(base.dtype)
+
+
+BEFORE_OPSET_7 = ARITHMETIC | COMPARISONS | LOGIC | {"Div": np.divide, "Pow": power}
 
 
 def broadcasting_shapes(case, count=2):

@@ -77,6 +77,8 @@ def computed_slice(case):
     sizes = Sizes(case)
     start, end = (sizes.expression(1)[0] for _ in range(2))
     axis, step = case.axis(sizes.x.rank), case.pick(1, 1, 2, -1, -2)
+    if step < 0:
+        case.distrust("reference", "it does not clamp a start before the beginning to 0")
     case.node(sizes.x, start, end, sizes.number(axis), sizes.number(step), op="Slice")
 
 
