@@ -32,6 +32,16 @@ static tn_status run_descriptor(const void *argument, void *const *memory,
   return status;
 }
 
+static tn_status place_input(tn_binder *binder, const tn_call *call, size_t index,
+                             tn_region *region) {
+  const tn_operand *input = call->inputs[index];
+  if (!(call->op->flags & TN_OPERATOR_READS_SHAPE_ONLY))
+    return tn_arrange_input(binder, input, tn_order_row_major(), region);
+  // Its elements may be inside a fused chain, and never stored.
+  *region = (tn_region){.type = input->type, .view = tn_operand_view(input)};
+  return tn_fixed_storage(binder->kept, NULL, &region->storage);
+}
+
 tn_status tn_bind_descriptor(tn_binder *binder, const tn_operation *operation,
                              const tn_call *call) {
   size_t count = call->input_count + call->output_count;
@@ -42,8 +52,7 @@ tn_status tn_bind_descriptor(tn_binder *binder, const tn_operation *operation,
   *state = (descriptor_state){operation, call->input_count, call->output_count};
   for (size_t i = 0; i < call->input_count; i++) {
     state->operands[i] = call->inputs[i] ? *call->inputs[i] : (tn_operand){.rank = -1};
-    if (call->inputs[i])
-      TN_TRY(tn_arrange_input(binder, call->inputs[i], tn_order_row_major(), &regions[i]));
+    if (call->inputs[i]) TN_TRY(place_input(binder, call, i, &regions[i]));
   }
   tn_step *step;
   TN_TRY(tn_add_step(binder, "reference", run_descriptor, state, &step));

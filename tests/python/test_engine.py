@@ -112,6 +112,13 @@ def test_a_matrix_times_a_vector_written_inside_a_concat():
     assert_matches(model, {"x": floats(4, 5, 3)})
 
 
+def test_a_large_result_from_the_shape_of_a_fused_value():
+    model = parse("""g (float[n, n] x) => (float[n, n] y) {
+        a = Relu(x) eye = EyeLike(a) b = Neg(a) y = Add(b, eye)
+    }""")
+    assert_matches(model, {"x": floats(200, 200)}, {"x": floats(2, 2)})
+
+
 def test_a_nan_stays_in_its_own_sample():
     session = tenon.InferenceSession(ROOT / "examples" / "demo" / "fashion.onnx")
     images = floats(3, 1, 28, 28)
