@@ -138,7 +138,7 @@ static void mark_needed(cutter *c, tn_segment *segment) {
     tn_crossing *input = &segment->inputs.items[i];
     const value_state *state = &c->values[input->value->id];
     input->is_keyed = state->needed_in == segment;
-    input->is_last_use = state->last_reader == segment && !tn_value_is_output(input->value);
+    input->is_last_use = state->last_reader == segment;
   }
 }
 
@@ -160,6 +160,7 @@ static tn_status cut_routine(cutter *c, tn_routine *routine) {
     if (tn_value_is_constant(value)) continue;
     TN_TRY(export_value(c, producing_segment(c, value), value));
     routine->output_exchanges[i] = c->values[value->id].exchange - 1;
+    c->values[value->id].last_reader = NULL;  // It outlives every segment.
   }
   for (size_t i = 0; i < routine->segments.count; i++) mark_needed(c, routine->segments.items[i]);
   return NULL;

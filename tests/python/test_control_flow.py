@@ -1,6 +1,7 @@
 """Subgraphs and functions inside the engine. The differential tests cover their results."""
 
 import threading
+import time
 
 import numpy as np
 import onnx
@@ -56,6 +57,20 @@ def test_a_branch_for_other_shapes_fails_only_when_taken(node_by_node):
     np.testing.assert_array_equal(session.run(None, {"x": x, "c": np.array(False)})[0], -x)
     with pytest.raises(tenon.InputError, match=r"Squeeze.*not of size 1"):
         session.run(None, {"x": x, "c": np.array(True)})
+
+
+def test_many_branches_that_read_one_value_compile_quickly():
+    count = 10_000
+    nodes = " ".join(
+        f"""v{i + 1} = If(c) <then_branch = a () => (float a0) {{ a0 = Add(v{i}, v0) }},
+                              else_branch = b () => (float b0) {{ b0 = Neg(v0) }}>"""
+        for i in range(count)
+    )
+    model = parse(f"g (float v0, bool c) => (float v{count}) {{ {nodes} }}")
+    start = time.thread_time()
+    session = tenon.InferenceSession(model)
+    assert time.thread_time() - start < 5
+    assert session.run(None, {"v0": np.ones((), np.float32), "c": np.array(True)}) == [count + 1]
 
 
 def with_functions(*bodies):
