@@ -276,6 +276,14 @@ static tn_status record_outcome(tn_inference *inference, const tn_graph *graph, 
   return tn_map_put(&inference->arena, &inference->failures, key, sizeof(void *), (void *)message);
 }
 
+tn_status tn_settle_subgraph(tn_inference *inference, const tn_graph *graph, tn_status status) {
+  // No input is known yet, so what a run would blame on one, such as an index, is the model's.
+  status = tn_reclassify(status, TN_BAD_INPUT, TN_BAD_MODEL);
+  tn_status recorded = record_outcome(inference, graph, status);
+  if (recorded) tn_status_free(status);
+  return recorded ? recorded : status;
+}
+
 static tn_status infer_subgraph(tn_host *host, const tn_graph *graph, const tn_operand *inputs,
                                 tn_operand *outputs) {
   tn_inference *inference = (tn_inference *)host;
@@ -285,9 +293,7 @@ static tn_status infer_subgraph(tn_host *host, const tn_graph *graph, const tn_o
   tn_status status = infer_body(inference, graph, inputs, outputs);
   tn_arena_free(&inference->scratch);
   inference->scratch = owners;
-  tn_status recorded = record_outcome(inference, graph, status);
-  if (recorded) tn_status_free(status);
-  return recorded ? recorded : status;
+  return tn_settle_subgraph(inference, graph, status);
 }
 
 const char *tn_graph_failure(const tn_inference *inference, const tn_graph *graph) {

@@ -34,6 +34,8 @@ tn_status tn_infer_node(tn_inference *inference, const tn_node *node);
 // The inputs, then every node in order.
 tn_status tn_infer_graph(tn_inference *inference, const tn_graph *graph);
 
+// Records how work on a subgraph ended, for tn_graph_failure, and passes the status on.
+tn_status tn_settle_subgraph(tn_inference *inference, const tn_graph *graph, tn_status status);
 // Why inference failed in a subgraph, or NULL. An If can still run if that branch is not taken.
 const char *tn_graph_failure(const tn_inference *inference, const tn_graph *graph);
 // Calls `visit` on the graph, then on every subgraph that did not fail.

@@ -47,7 +47,12 @@ static bool outputs_are_known(const tn_inference *inference, const tn_node *node
 static tn_status fold_from(tn_inference *inference, tn_graph *graph, size_t first);
 
 static tn_status fold_subgraph(tn_graph *graph, void *inference) {
-  return tn_graph_failure(inference, graph) ? NULL : fold_from(inference, graph, 0);
+  if (tn_graph_failure(inference, graph)) return NULL;
+  tn_status status = tn_settle_subgraph(inference, graph, fold_from(inference, graph, 0));
+  if (tn_status_code(status) != TN_BAD_MODEL) return status;
+  // Like a fault that inference finds, it counts once the subgraph runs.
+  tn_status_free(status);
+  return NULL;
 }
 
 static tn_status take_branch(tn_inference *inference, tn_node *node, bool condition) {

@@ -59,6 +59,21 @@ def test_a_branch_for_other_shapes_fails_only_when_taken(node_by_node):
         session.run(None, {"x": x, "c": np.array(True)})
 
 
+@pytest.mark.parametrize("node_by_node", [False, True])
+@pytest.mark.parametrize("size", [2, 100])  # Inference computes the first, and folding the second.
+def test_an_index_out_of_range_fails_only_when_its_branch_is_taken(node_by_node, size):
+    model = parse(f"""g (float x, bool c) => (float y)
+        <int64[1] n = {{{size}}}, int64 i = {{200}}> {{
+        y = If(c) <then_branch = a () => (float a0) {{ z = ConstantOfShape(n) a0 = Gather(z, i) }},
+                   else_branch = b () => (float b0) {{ b0 = Neg(x) }}>
+    }}""")
+    session = tenon.InferenceSession(model, node_by_node=node_by_node)
+    x = np.ones((), np.float32)
+    assert session.run(None, {"x": x, "c": np.array(False)}) == [-1]
+    with pytest.raises(tenon.InputError, match=r"Gather.*out of range"):
+        session.run(None, {"x": x, "c": np.array(True)})
+
+
 def test_many_branches_that_read_one_value_compile_quickly():
     count = 10_000
     nodes = " ".join(
