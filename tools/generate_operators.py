@@ -33,7 +33,7 @@ add [your own operators](custom-operators.md).
 
 ONNX's own runner drives Tenon through `tenon.backend`. A case passes if it does so both in the
 engine and node by node. Of the {total} node and simple cases, {passed} pass. The suite's nine
-networks are tested too, but are not counted on this page.
+networks, and the PyTorch cases of onnx 1.22, are tested too but are not counted on this page.
 
 Left out are {excluded} cases of Bernoulli, training Dropout and Gradient, which need NumPy's random
 numbers or derivatives. DFT and STFT get an absolute tolerance of 1e-4.
@@ -44,8 +44,7 @@ numbers or derivatives. DFT and STFT get an absolute tolerance of 1e-4.
 
 LEGEND = """
 In the tables, "cases" are those whose graph uses the operator, alone or among others. An operator
-marked † is not in ONNX's specification: it was
-removed, or ONNX Runtime defines it.
+marked † is not in ONNX's specification: it was removed, or ONNX Runtime defines it.
 """
 
 

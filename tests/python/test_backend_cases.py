@@ -1,8 +1,13 @@
 """ONNX's backend suite, driven by its own runner through tenon.backend."""
 
+import json
+import os
 import re
 import runpy
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +42,21 @@ def test_no_case_is_missing():
 )
 def test_case(name, node_by_node):
     assert failure_of(name, node_by_node) is None
+
+
+def test_the_pytorch_cases_and_the_files_of_an_older_onnx():
+    path = os.pathsep.join([str(Path(sys.prefix) / "older-onnx"), os.environ["PYTHONPATH"]])
+    script = Path(__file__).with_name("older_suite.py")
+    printed = subprocess.check_output(
+        [sys.executable, script], env=os.environ | {"PYTHONPATH": path}
+    )
+    assert json.loads(printed) == {
+        "version": "1.22.0",
+        "kinds": {"pytorch-converted": 82, "pytorch-operator": 35},
+        "failures": {},
+        "files": 1914,
+        "changed": [],
+    }
 
 
 def test_the_table_of_operators_is_current():
