@@ -15,8 +15,13 @@ static bool is_inner(const tn_pattern *pattern, const tn_match *match, const tn_
 
 static bool is_sealed(const tn_pattern *pattern, const tn_match *match) {
   for (int i = 1; i < TN_MAX_PATTERN; i++) {
-    if (!match->values[i] || !pattern[i].op_type) continue;
-    for (const tn_use *use = match->values[i]->uses; use; use = use->next)
+    const tn_value *value = match->values[i];
+    if (!value) continue;
+    // A replacement reads the leaves, so none may be made by a node that it removes.
+    if (!pattern[i].op_type && is_inner(pattern, match, value->producer)) return false;
+    if (!pattern[i].op_type) continue;
+    if (value->graph != match->values[0]->graph) return false;
+    for (const tn_use *use = value->uses; use; use = use->next)
       if (!is_inner(pattern, match, use->node)) return false;
   }
   return true;

@@ -17,7 +17,8 @@ typedef struct tn_match {
   tn_value *values[TN_MAX_PATTERN];  // By entry; NULL for entries that the result does not reach.
 } tn_match;
 
-// Succeeds only if nothing outside the match reads its inner values, so it can be replaced.
+// Succeeds only if its nodes are in one graph and nothing but they read its inner values, and no
+// leaf is one of those, so it can be replaced.
 bool tn_match_pattern(const tn_pattern *pattern, tn_value *result, tn_match *match);
 
 #endif

@@ -88,7 +88,7 @@ static bool express(stretch *s, const tn_value *value, polynomial *result) {
     result->terms[0][0] = constant;
     return isfinite(constant);
   }
-  if (!node || --s->budget < 0 || !include(s, node)) return false;
+  if (!node || node->graph != s->gate->graph || --s->budget < 0 || !include(s, node)) return false;
   if (node == s->gate) {
     result->terms[1][0] = 1;
     return true;

@@ -74,6 +74,26 @@ def test_an_index_out_of_range_fails_only_when_its_branch_is_taken(node_by_node,
         session.run(None, {"x": x, "c": np.array(True)})
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "inside"),
+    [
+        ("d = Mul(x, k)", "s = Mul(d, k)", "gate = Sigmoid(s) a0 = Mul(x, gate)"),
+        (
+            "mean = ReduceMean<axes = [-1]>(x) d = Sub(x, mean)",
+            "s = Mul(d, d) v = ReduceMean<axes = [-1]>(s) p = Add(v, k) w = Sqrt(p) u = Div(d, w)",
+            "scaled = Mul(u, k) a0 = Add(scaled, k)",
+        ),
+    ],
+)
+def test_a_pattern_that_starts_outside_a_branch(before, after, inside):
+    text = f"""g (float[3, 4] t) => (float[?, ?] y) <float k = {{1.5}}> {{
+        x = Transpose(t) {before} found = NonZero(t) n = Size(found) c = Cast<to = 9>(n) {after}
+        y = If(c) <then_branch = a () => (float[?, ?] a0) {{ {inside} }},
+                   else_branch = b () => (float[?, ?] b0) {{ b0 = Neg(t) }}>
+    }}"""
+    assert_matches(parse(text, 13), {"t": np.arange(12, dtype=np.float32).reshape(3, 4)})
+
+
 def test_many_branches_that_read_one_value_compile_quickly():
     count = 10_000
     nodes = " ".join(

@@ -119,6 +119,17 @@ def test_a_large_result_from_the_shape_of_a_fused_value():
     assert_matches(model, {"x": floats(200, 200)}, {"x": floats(2, 2)})
 
 
+@pytest.mark.parametrize(("scale", "shift"), [("deviation", "mean"), ("unit", "x")])
+def test_a_layer_norm_that_is_undone_with_its_own_statistics(scale, shift):
+    text = f"""g (float[3, 4] x) => (float[3, 4] y) <float epsilon = {{0.01}}> {{
+        mean = ReduceMean<axes = [-1]>(x) centered = Sub(x, mean) squared = Mul(centered, centered)
+        variance = ReduceMean<axes = [-1]>(squared) padded = Add(variance, epsilon)
+        deviation = Sqrt(padded) unit = Div(centered, deviation)
+        scaled = Mul(unit, {scale}) y = Add(scaled, {shift})
+    }}"""
+    assert_matches(parse(text, 13), {"x": floats(3, 4)})
+
+
 def test_a_nan_stays_in_its_own_sample():
     session = tenon.InferenceSession(ROOT / "examples" / "demo" / "fashion.onnx")
     images = floats(3, 1, 28, 28)
