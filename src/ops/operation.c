@@ -78,7 +78,7 @@ static tn_status wrong_type(const char *side, const tn_parameter *parameter,
       tn_text_add(&allowed, "%s%s", allowed.length ? ", " : "", tn_dtype_name((tn_dtype)other));
   if (!allowed.length)
     tn_text_add(&allowed, types->sequences ? "a sequence" : types->maps ? "a map" : "an optional");
-  if (input->type == TN_SEQUENCE && types->sequences)
+  if (value->type == TN_SEQUENCE && types->sequences)
     tn_text_add(&allowed, " of another element type");
   return tn_fail(TN_BAD_MODEL, "its %s '%s' is %s; expected %s", side, parameter->name,
                  tn_type_text(value).chars, allowed.chars);
