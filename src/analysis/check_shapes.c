@@ -239,7 +239,7 @@ tn_status tn_check_shapes(tn_checker *checker) {
   TN_TRY(TN_NEW(&inference->arena, checker->outcomes, model->node_count));
   TN_TRY(TN_NEW(&inference->arena, self.contradictions, model->value_count));
   TN_TRY(tn_graph_visit_all(model->graph, prepare_graph, inference));
-  inference->trusts_names = true;
+  inference->symbols.takes_as_meant = true;
   inference->after_node = judge_node;
   TN_TRY(tn_infer_graph(inference, model->graph));
   return review_graph(model->graph, &self);

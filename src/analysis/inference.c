@@ -107,7 +107,7 @@ tn_status tn_infer_inputs(tn_inference *inference, const tn_graph *graph) {
     TN_TRY(tn_value_facts(inference, port->value, &facts));
     TN_TRY(tn_explain(tn_declared_facts(&inference->symbols, port->type, facts), "input '%s'",
                       port->value->name));
-    if (inference->trusts_names) TN_TRY(share_named_sizes(inference, &by_name, facts));
+    if (inference->symbols.takes_as_meant) TN_TRY(share_named_sizes(inference, &by_name, facts));
   }
   return NULL;
 }

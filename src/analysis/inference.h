@@ -15,9 +15,6 @@ typedef struct tn_inference {
   TN_LIST(tn_operand *) facts;         // By value id.
   TN_LIST(tn_operation *) operations;  // By node id.
   tn_map failures;                     // From a subgraph's address to why it cannot run, as text.
-  bool trusts_names;  // Input sizes of one name are one symbol. That is for showing, never for
-                      // running.
-  // Optional. Takes over the outcome of each node of a graph, and returns NULL to go on.
   tn_status (*after_node)(struct tn_inference *inference, const tn_node *node, tn_status outcome);
 } tn_inference;
 

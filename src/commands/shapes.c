@@ -57,7 +57,7 @@ tn_status tn_infer_shapes(tn_model *model,
   TN_TRY(tn_check_operators(model->graph));
   reporter self = {.on_value = on_value, .state = state};
   tn_inference_start(&self.inference, model);
-  self.inference.trusts_names = true;
+  self.inference.symbols.takes_as_meant = true;
   tn_status status = tn_infer_graph(&self.inference, model->graph);
   if (!status) status = tn_graph_visit_all(model->graph, report_graph, &self);
   tn_inference_free(&self.inference);

@@ -29,6 +29,10 @@ static tn_status read_channels(tn_plan *plan, const tn_value *value, int channel
   return NULL;
 }
 
+static double factor_of(tn_link_kind kind, double y) {
+  return kind == TN_LINK_MUL ? y : kind == TN_LINK_DIV ? 1 / y : 1;
+}
+
 static tn_status fold_link(tn_plan *plan, const tn_fused_link *link, int channel_axis,
                            affine *folded, bool *done) {
   tn_link_kind kind = link->link.kind;
@@ -40,14 +44,15 @@ static tn_status fold_link(tn_plan *plan, const tn_fused_link *link, int channel
   if (*done && link->operand)
     TN_TRY(read_channels(plan, link->operand, channel_axis, folded->channels, &operand));
   *done = *done && operand.values;
-  // An infinite factor would turn zero weights into NaNs.
+  // An extreme scale could take the weights out of float32's range, where the results are not.
   for (size_t c = 0; *done && c < folded->channels; c++) {
-    float y = operand.values[c * operand.step];
-    *done = isfinite(kind == TN_LINK_DIV ? 1 / y : y);
+    double y = operand.values[c * operand.step];
+    double scale = fabs(folded->scale[c] * factor_of(kind, y));
+    *done = isfinite(y) && scale < 0x1p50 && (scale > 0x1p-50 || scale == 0);
   }
   for (size_t c = 0; *done && c < folded->channels; c++) {
     double y = operand.values[c * operand.step];
-    double factor = kind == TN_LINK_MUL ? y : kind == TN_LINK_DIV ? 1 / y : 1;
+    double factor = factor_of(kind, y);
     folded->scale[c] *= factor;
     folded->bias[c] = folded->bias[c] * factor + (kind == TN_LINK_ADD   ? y
                                                   : kind == TN_LINK_SUB ? -y

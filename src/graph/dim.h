@@ -22,6 +22,9 @@ typedef struct tn_symbols {
   TN_LIST(struct tn_sum *) sums;
   tn_map atom_index, sum_index;
   tn_status error;
+  // Takes a model as its author meant it: input sizes of one name are equal, and a computed size in
+  // a Reshape is a size, never the 0 or -1 that it might come to. For showing, never for running.
+  bool takes_as_meant;
 } tn_symbols;
 
 tn_status tn_symbols_take_error(tn_symbols *symbols);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "onnx/codec.h"
+
 static const char *property(const tn_weight *weight, const char *key) {
   for (size_t i = weight->external.count; i--;)
     if (!strcmp(tn_or_empty(weight->external.items[i]->key), key))
@@ -82,6 +84,21 @@ static tn_status map_data_file(tn_model *model, const char *location, tn_buffer 
   TN_TRY(tn_buffer_map_file(model->arena.context, resolved, file));
   TN_TRY(tn_arena_adopt(&model->holdings, tn_buffer_release, *file));
   return tn_map_put_name(&model->holdings, &model->data_files, location, *file);
+}
+
+static tn_status hold_data_file(tn_weight *weight, void *state) {
+  tn_model *model = state;
+  const char *location = weight->is_external ? tn_external_location(weight) : NULL;
+  if (!location || tn_map_get_name(&model->data_files, location)) return NULL;
+  tn_buffer *file;
+  tn_status status = map_data_file(model, location, &file);
+  if (tn_status_code(status) == TN_OUT_OF_MEMORY) return status;
+  tn_status_free(status);
+  return NULL;
+}
+
+tn_status tn_hold_data_files(tn_model *model) {
+  return model->path ? tn_visit_weights(&tn_model_message, model, hold_data_file, model) : NULL;
 }
 
 tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t size,

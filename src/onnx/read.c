@@ -5,6 +5,7 @@
 #include "graph/weight.h"
 #include "onnx/codec.h"
 #include "onnx/elements.h"
+#include "onnx/external.h"
 #include "onnx/link.h"
 #include "onnx/onnx.h"
 #include "onnx/value_file.h"
@@ -98,6 +99,7 @@ tn_status tn_onnx_read(const tn_context *context, tn_buffer *source, const char 
                        tn_model **model) {
   tn_status status = start_model(context, source, path, model);
   if (!status) status = decode_model(*model);
+  if (!status) status = tn_hold_data_files(*model);
   if (status) {
     tn_model_free(*model);
     *model = NULL;

@@ -23,6 +23,15 @@ static tn_status cannot_reshape(const tn_call *call, const tn_ints *shape) {
                     tn_shape_text(call->symbols, (int)shape->count, shape->items).chars);
 }
 
+// Whether a computed entry of the target is the size itself, whatever it comes to.
+static bool is_literal(const tn_call *call, int axis, tn_dim size) {
+  const tn_operand *input = call->inputs[0];
+  if (call->symbols->takes_as_meant || (axis < input->rank && size == input->dims[axis]))
+    return true;
+  tn_dim least = !((const reshape_params *)call->params)->allow_zero;
+  return tn_dim_is_nonnegative(call->symbols, tn_dim_sub(call->symbols, size, least));
+}
+
 static tn_status infer_reshape(const tn_call *call) {
   const reshape_params *params = call->params;
   const tn_operand *input = call->inputs[0];
@@ -35,13 +44,15 @@ static tn_status infer_reshape(const tn_call *call) {
   int open_axis = -1;
   for (int i = 0; i < output->rank; i++) {
     tn_dim *size = &output->dims[i];
-    if (*size == 0 && !params->allow_zero) {
+    if (!tn_dim_is_constant(*size)) {
+      if (!is_literal(call, i, *size)) *size = tn_dim_fresh(symbols, NULL);
+    } else if (*size == 0 && !params->allow_zero) {
       if (input->rank >= 0 && i >= input->rank) return cannot_reshape(call, &shape);
       *size = input->rank < 0 ? tn_dim_fresh(symbols, NULL) : input->dims[i];
     } else if (*size == -1 && open_axis < 0) {
       open_axis = i;
       *size = 1;
-    } else if (tn_dim_is_constant(*size) && *size < 0) {
+    } else if (*size < 0) {
       return cannot_reshape(call, &shape);
     }
   }

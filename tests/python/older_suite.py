@@ -1,4 +1,4 @@
-"""What onnx 1.22 ships and the pinned release does not: the PyTorch cases, and every case as a file.
+"""What onnx 1.22 has and the pinned release lacks: the PyTorch cases, and every case as a file.
 
 Run with that release first on the path. It prints the outcome as JSON."""
 

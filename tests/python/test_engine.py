@@ -51,6 +51,27 @@ def test_equal_names_do_not_mean_equal_sizes():
     ].tolist() == [3]
 
 
+def test_a_computed_reshape_size_may_come_to_zero_or_minus_one():
+    model = parse("""g (float[a, 6] x, float[n] z) => (int64[1] gap)
+        <int64[1] two = {2}, int64[1] six = {6}> {
+        n = Shape(z)
+        size = Sub(n, two)
+        target = Concat<axis = 0>(size, six)
+        y = Reshape(x, target)
+        rows = Shape<end = 1>(y)
+        gap = Sub(rows, size)
+    }""")
+    assert_matches(model, *({"x": floats(3, 6), "z": floats(n)} for n in (1, 2, 5)))
+
+
+def test_extreme_scales_stay_out_of_the_weights():
+    model = parse("""g (float[1, 2] x) => (float[1, 2] y)
+        <float[2, 2] w = {1, 2, 3, 4}, float a = {1e-30}, float b = {1e-20}> {
+        product = MatMul(x, w) half = Div(product, a) y = Div(half, b)
+    }""")
+    assert_matches(model, {"x": np.float32([[1e-30, 2e-30]])})
+
+
 def test_shapes_that_depend_on_data():
     model = parse("""g (float[n] x, int64[2] shape)
         => (float[?] picked, float[?] counted, float[?, ?] shaped)

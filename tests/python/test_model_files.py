@@ -167,6 +167,15 @@ def test_saving_over_the_source_neither_grows_nor_harms_it(external):
     assert_has_values(external)
 
 
+def test_a_loaded_model_keeps_its_data_when_the_file_is_replaced(external, tmp_path):
+    loaded = tenon.load(external)
+    other = external.with_name("other.bin")
+    other.write_bytes(bytes(30_000))
+    other.replace(external.with_name("weights.bin"))
+    loaded.save(tmp_path / "again.onnx")
+    assert_has_values(tmp_path / "again.onnx")
+
+
 def test_a_session_does_not_need_its_files(external):
     session = tenon.InferenceSession(external)
     for path in external.parent.iterdir():
