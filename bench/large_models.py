@@ -1,4 +1,4 @@
-"""Transformers from both of PyTorch's exporters, and a voice. They are tested but not yet timed."""
+"""Transformers from both of PyTorch's exporters, and a voice. They are tested, not timed."""
 
 from collections.abc import Callable, Mapping
 

@@ -32,7 +32,7 @@ typedef struct tn_group {
   size_t link_count;
 
   // Constant weights are packed with the head's bias, and with any per-channel scaling and
-  // shifting that followed the head. Those nodes are then no longer links.
+  // shifting that followed the head. Those nodes then leave the list of links.
   const tn_packed_weight *weights;
   const float *bias;
   bool bias_is_folded;     // Whether `bias` accounts for the head's input 2.

@@ -125,7 +125,8 @@ static tn_status run_segments(run_state *run, const run_state *caller, const tn_
   TN_TRY(TN_NEW(&run->workspace->run_scratch, run->exchange, routine->exchange_count));
   tn_tensor **next = run->exchange;
   for (size_t i = 0; i < routine->inputs.count; i++) *next++ = tn_tensor_retain(inputs[i]);
-  for (size_t i = 0; i < routine->captures.count; i++)
+  // Only a subgraph is called from a segment, and only a subgraph captures.
+  for (size_t i = 0; caller->segment && i < routine->captures.count; i++)
     *next++ = tn_tensor_retain(look_up(caller, routine->captures.items[i]));
   tn_status status = NULL;
   for (size_t i = 0; !status && i < routine->segments.count; i++)

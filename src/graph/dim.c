@@ -326,9 +326,9 @@ const char *tn_dim_given_name(const tn_symbols *symbols, tn_dim dim) {
   return alone ? alone->name : NULL;
 }
 
-// Whether the dim is an atom of this kind with `part` as an operand.
-static bool is_made_from(const tn_symbols *symbols, tn_dim dim, atom_kind kind, tn_dim part) {
-  const atom *alone = sole_atom(symbols, dim);
+// Whether `whole` is an atom of this kind with `part` as an operand.
+static bool is_made_from(const tn_symbols *symbols, tn_dim whole, atom_kind kind, tn_dim part) {
+  const atom *alone = sole_atom(symbols, whole);
   return alone && alone->key[0] == kind && (alone->key[1] == part || alone->key[2] == part);
 }
 

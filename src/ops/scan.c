@@ -256,7 +256,7 @@ static tn_status run_map(const tn_call *call) {
     TN_TRY(tn_iterate(call, iterator));
   }
   for (size_t i = 0; i < call->output_count; i++) {
-    *call->outputs[i] = (tn_operand){TN_SEQUENCE, 1, {length}};
+    TN_TRY(tn_describe_container(call, call->outputs[i], TN_SEQUENCE, length, NULL));
     TN_TRY(tn_allocate_output(call, i));
     for (size_t step = 0; step < iterator->count; step++)
       tn_tensor_items(call->outputs[i]->tensor)[step] = tn_collected(iterator, step, i);
