@@ -1,7 +1,7 @@
 // ONNX Runtime's fused operators, taken apart into standard ones. The engine then fuses those in
 // its own way and gives them its kernels. Whatever is left whole runs through its descriptor.
 // The standard nodes broadcast, so a size that turns out to be 1 where the fused operator wants it
-// equal to another is no longer an error.
+// equal to another is accepted here.
 #include <assert.h>
 #include <math.h>
 
