@@ -53,7 +53,7 @@ static void print_integer(tn_printer *p, uint64_t value, bool is_signed) {
 void tn_print_int(tn_printer *p, int64_t value) { print_integer(p, (uint64_t)value, true); }
 
 void tn_print_real(tn_printer *p, double value, bool is_double) {
-  char digits[32];
+  char digits[40];
   // Whatever needs fewer digits than the first try comes out short, as %g drops zeros at the end.
   for (int precision = is_double ? 15 : 6; precision <= 17; precision++) {
     snprintf(digits, sizeof digits, "%.*g", precision, value);
