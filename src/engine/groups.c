@@ -1,13 +1,23 @@
 // Fusion: gathering a segment's nodes into groups.
 #include "engine/fast.h"
+#include "graph/edit.h"
+
+static bool serves(const tn_fast_operator *fast, const tn_node *node) {
+  if (!fast->domain) return tn_node_is(node, fast->op_type);
+  // A user's operator may have any domain and name, so those do not prove it to be the engine's.
+  if (!node->descriptor && !strcmp(fast->domain, TN_ENGINE_DOMAIN)) return false;
+  return node->domain && !strcmp(node->domain, fast->domain) &&
+         !strcmp(node->op_type, fast->op_type);
+}
 
 static const tn_fast_operator *find_fast_operator(const tn_operation *operation) {
-  static const tn_fast_operator *const lists[] = {tn_convolution_steps, tn_matmul_steps,
-                                                  tn_movement_steps, tn_row_steps};
+  static const tn_fast_operator *const lists[] = {
+      tn_attention_steps, tn_convolution_steps, tn_image_steps,     tn_index_steps, tn_matmul_steps,
+      tn_ml_steps,        tn_movement_steps,    tn_recurrent_steps, tn_row_steps,   tn_typed_steps};
   if (operation->op->restride) return &tn_view_step;
   for (size_t i = 0; i < TN_COUNT_OF(lists); i++)
     for (const tn_fast_operator *fast = lists[i]; fast->op_type; fast++)
-      if (tn_node_is(operation->node, fast->op_type)) return fast;
+      if (serves(fast, operation->node)) return fast;
   return NULL;
 }
 
@@ -68,10 +78,11 @@ static tn_status start_group(grouper *g, const tn_operation *operation, size_t p
   } else {
     *group = (tn_group){.head = operation, .fast = find_fast_operator(operation), .result = result};
     TN_TRY(tn_add_labels(&plan->arena, &group->labels, node));
-    if (group->fast && group->fast->describe_weights && !stands_alone) {
+    const tn_fast_operator *fast = stands_alone ? NULL : group->fast;
+    // The group runs where its last link stood, which could be after a reader of another output.
+    if (fast && (fast->describe_weights || fast->takes_links) && node->outputs.count == 1)
       TN_TRY(extend_chain(g, group, NULL, result, &position));
-      TN_TRY(tn_plan_weights(plan, group));
-    }
+    if (fast && fast->describe_weights) TN_TRY(tn_plan_weights(plan, group));
   }
   g->ending_at[position] = group;
   return NULL;

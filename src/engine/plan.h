@@ -111,6 +111,8 @@ static inline const tn_routine *tn_routine_of(const tn_plan *plan, const tn_grap
 
 // The stages of compiling, in order.
 tn_status tn_lower_fused_operators(tn_graph *graph, tn_inference *inference);
+tn_status tn_fuse_attention(tn_graph *graph, tn_inference *inference);
+tn_status tn_lower_recurrences(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_batch_norms(tn_graph *graph, tn_inference *inference);
 tn_status tn_cut_segments(tn_plan *plan, tn_graph *graph);
 tn_status tn_form_groups(tn_plan *plan, tn_segment *segment);

@@ -82,6 +82,8 @@ tn_status tn_graph_add_node(tn_graph *graph, const tn_node_spec *spec, tn_node *
   TN_TRY(TN_NEW(arena, *node, 1));
   tn_node *added = *node;
   *added = (tn_node){.op_type = spec->op_type,
+                     .domain = spec->descriptor ? TN_ENGINE_DOMAIN : NULL,
+                     .descriptor = spec->descriptor,
                      .opset = spec->opset,
                      .graph = graph,
                      .id = graph->model->node_count++};

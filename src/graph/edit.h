@@ -16,12 +16,15 @@ tn_status tn_value_set_weight(tn_value *value, const tn_weight *original);
 // Takes the value from its producer, which then leaves that output out.
 void tn_value_detach(tn_value *value);
 
+#define TN_ENGINE_DOMAIN "tenon"
+
 typedef struct tn_node_spec {
   const char *op_type;
   int opset;  // Of the default domain.
   tn_value *const *inputs;
   size_t input_count;
-  tn_value *output;  // It is taken over from any producer that it has.
+  tn_value *output;                      // It is taken over from any producer that it has.
+  const struct tn_operator *descriptor;  // Makes it a node of TN_ENGINE_DOMAIN.
 } tn_node_spec;
 
 tn_status tn_graph_add_node(tn_graph *graph, const tn_node_spec *spec, tn_node **node);

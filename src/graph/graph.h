@@ -144,6 +144,8 @@ struct tn_node {
   size_t id;              // Below the model's node_count, for side tables.
   int opset;              // The version of its domain; 0 if that is not imported.
   tn_label_list origins;  // The nodes of the file that this one stands for.
+  // Set on the engine's own operators, which no registry holds and so no file can name.
+  const struct tn_operator *descriptor;
   bool removed;
   tn_extras extras;
 };

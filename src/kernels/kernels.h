@@ -4,10 +4,7 @@
 #define TN_KERNELS_KERNELS_H
 
 #include "base/status.h"
-#include "kernels/window.h"
-
-// Weights may lie at any address in a mapped file.
-typedef float tn_unaligned_float __attribute__((aligned(1)));
+#include "kernels/microkernel.h"
 
 // Rows of values that an element-wise operation reads.
 typedef struct tn_plane {
@@ -50,70 +47,6 @@ typedef struct tn_link {
   int stream;  // Which of a chain's operands is y; 0 means the number alpha.
 } tn_link;
 
-// What a matrix product or a depthwise convolution applies before its results leave registers.
-typedef struct tn_finish {
-  const float *bias;      // One per column, or NULL.
-  const float *residual;  // Or NULL.
-  ptrdiff_t residual_stride;
-  float low, high;
-} tn_finish;
-
-// A stretch of one row of A. A convolution's row is several, one for each row of its window.
-typedef struct tn_row_run {
-  ptrdiff_t offset;
-  size_t length;  // Not 0.
-} tn_row_run;
-
-// C = A B for some rows of A and one packed panel of B.
-typedef struct tn_panel_product {
-  size_t rows, columns;
-  const float *a;
-  const ptrdiff_t *row_offsets;
-  const tn_row_run *runs;
-  size_t run_count, depth;  // The depth is the runs' total length.
-  const float *b;           // `depth` rows of the columns, padded to whole vectors.
-  const float *next_b;      // What the next call will read, to be fetched meanwhile.
-  float *c;
-  ptrdiff_t c_stride;
-  bool resume;  // The sums start from C, not from the bias.
-  tn_finish finish;
-} tn_panel_product;
-
-// A matrix to pack. Its row number `outer * inner_count + inner` is at
-// `outer * outer_stride + inner * inner_stride`.
-typedef struct tn_pack_source {
-  size_t outer_count, inner_count;
-  ptrdiff_t outer_stride, inner_stride, column_stride;
-} tn_pack_source;
-
-// A microkernel and the packing that it reads.
-typedef struct tn_gemm_kernel {
-  // Panels are `columns` wide, but the last takes all that is left if that is `max_columns` or
-  // less.
-  size_t lanes, columns, max_columns;
-  size_t rows;  // Of the main tile.
-  // `scale` has a factor per column, or is NULL.
-  void (*pack)(const tn_pack_source *layout, const tn_unaligned_float *source, const float *scale,
-               size_t columns, float *panel);
-  void (*multiply)(const tn_panel_product *product);
-} tn_gemm_kernel;
-
-// One output row of a sliding window over channels-last pixels.
-typedef struct tn_window_row {
-  const tn_window_axis *across;
-  size_t channels;
-  const float *input;  // Column 0 of the first input row that the window covers.
-  size_t input_rows;
-  ptrdiff_t row_stride, pixel_stride;
-  float *output;
-  ptrdiff_t output_stride;
-  const float *weights;  // Depthwise: [input_rows][across->kernel][tap_stride].
-  size_t tap_stride;     // The channels, padded to whole vectors.
-  tn_finish finish;      // Depthwise; without a residual.
-  int64_t row_divisor;   // Average: the share of the divisor that the rows make.
-  bool count_padding;    // Average.
-} tn_window_row;
-
 typedef enum tn_fold { TN_FOLD_SUM, TN_FOLD_MAX, TN_FOLD_MIN } tn_fold;
 
 typedef struct tn_kernels {
@@ -135,6 +68,10 @@ typedef struct tn_kernels {
   void (*softmax_rows)(size_t rows, size_t columns, const float *x, float *out);
   void (*normalize_rows)(size_t rows, size_t columns, const float *x, const float *scale,
                          const float *shift, float epsilon, float *out);
+  // Each of these is described beside its driver.
+  const struct tn_attention_kernels *attention;
+  const struct tn_recurrent_kernels *recurrent;
+  const struct tn_winograd_kernels *winograd;
 } tn_kernels;
 
 // The sets that this processor can run, best first; NULL past the last, which is plain C.

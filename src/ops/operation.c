@@ -11,6 +11,7 @@ static tn_status blame(const tn_node *node, tn_status status) {
 }
 
 const tn_operator *tn_node_operator(const tn_node *node) {
+  if (node->descriptor) return node->descriptor;
   return tn_registry_find(node->graph->model->arena.context->registry,
                           tn_canonical_domain(node->domain), tn_or_empty(node->op_type),
                           node->opset);

@@ -3,6 +3,10 @@
 #define QUOTE(name) #name
 #define TEXT_OF(name) QUOTE(name)
 
+extern const struct tn_attention_kernels TN_FOR_ISA(tn_attention_kernels);
+extern const struct tn_recurrent_kernels TN_FOR_ISA(tn_recurrent_kernels);
+extern const struct tn_winograd_kernels TN_FOR_ISA(tn_winograd_kernels);
+
 const tn_kernels TN_FOR_ISA(tn_kernels) = {
     .name = TEXT_OF(TN_ISA),
     .gemm = {.lanes = LANES,
@@ -19,4 +23,7 @@ const tn_kernels TN_FOR_ISA(tn_kernels) = {
     .fold_columns = TN_FOR_ISA(tn_fold_columns),
     .softmax_rows = TN_FOR_ISA(tn_softmax_rows),
     .normalize_rows = TN_FOR_ISA(tn_normalize_rows),
+    .attention = &TN_FOR_ISA(tn_attention_kernels),
+    .recurrent = &TN_FOR_ISA(tn_recurrent_kernels),
+    .winograd = &TN_FOR_ISA(tn_winograd_kernels),
 };

@@ -1,0 +1,3 @@
+#include "engine/fast.h"
+
+const tn_fast_operator tn_typed_steps[] = {{0}};
