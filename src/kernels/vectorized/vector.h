@@ -94,6 +94,53 @@ INLINE vec_bits vec_is_nan(vec x) {
 INLINE vec vec_max(vec a, vec b) { return (vec)((vec_bits)vec_at_least(b, a) | vec_is_nan(b)); }
 INLINE vec vec_min(vec a, vec b) { return (vec)((vec_bits)vec_at_most(b, a) | vec_is_nan(b)); }
 
+// The vector whose lane i is lane source(i, n) of `a` and `b` laid end to end.
+#define FOUR_LANES(source, n, i) \
+  source(i, n), source((i) + 1, n), source((i) + 2, n), source((i) + 3, n)
+#define EIGHT_LANES(source, n, i) FOUR_LANES(source, n, i), FOUR_LANES(source, n, (i) + 4)
+#if LANES == 4
+#define ALL_LANES(source, n) FOUR_LANES(source, n, 0)
+#elif LANES == 8
+#define ALL_LANES(source, n) EIGHT_LANES(source, n, 0)
+#else
+#define ALL_LANES(source, n) EIGHT_LANES(source, n, 0), EIGHT_LANES(source, n, 8)
+#endif
+#define vec_shuffle(a, b, source, n) __builtin_shufflevector(a, b, ALL_LANES(source, n))
+
+// Within each four lanes, those from `first` on of either vector in turn.
+#define INTERLEAVED(i, first) (((i) & ~3) + (first) + (i) % 4 / 2 + (i) % 2 * LANES)
+// The even or the odd blocks of `size` lanes, from either vector in turn.
+#define EVEN_BLOCKS(i, size) ((i) & (size) ? LANES + (i) - (size) : (i))
+#define ODD_BLOCKS(i, size) (EVEN_BLOCKS(i, size) + (size))
+
+#define EXCHANGE_BLOCKS(rows, size)                                                    \
+  UNROLL for (int i = 0; i < LANES; i++) if (!(i & (size))) {                          \
+    vec even = vec_shuffle((rows)[i], (rows)[i + (size)], EVEN_BLOCKS, size);          \
+    (rows)[i + (size)] = vec_shuffle((rows)[i], (rows)[i + (size)], ODD_BLOCKS, size); \
+    (rows)[i] = even;                                                                  \
+  }
+
+// Transposes a square of LANES vectors in place.
+INLINE void vec_transpose(vec rows[LANES]) {
+  UNROLL for (int i = 0; i < LANES; i += 4) {
+    vec pairs[4];
+    UNROLL for (int j = 0; j < 4; j += 2) {
+      pairs[j] = vec_shuffle(rows[i + j], rows[i + j + 1], INTERLEAVED, 0);
+      pairs[j + 1] = vec_shuffle(rows[i + j], rows[i + j + 1], INTERLEAVED, 2);
+    }
+    UNROLL for (int j = 0; j < 2; j++) {
+      rows[i + 2 * j] = vec_shuffle(pairs[j], pairs[j + 2], EVEN_BLOCKS, 2);
+      rows[i + 2 * j + 1] = vec_shuffle(pairs[j], pairs[j + 2], ODD_BLOCKS, 2);
+    }
+  }
+#if LANES > 4
+  EXCHANGE_BLOCKS(rows, 4)
+#endif
+#if LANES > 8
+  EXCHANGE_BLOCKS(rows, 8)
+#endif
+}
+
 // Runs the statements for each vector of `total` floats, with its position and its number of lanes.
 // They are compiled twice, so that whole vectors pay nothing for the tail.
 #define FOR_VECTORS(position, count, total, ...)                 \
