@@ -29,12 +29,26 @@ static tn_status add_block(tn_arena *arena, size_t size) {
   return NULL;
 }
 
-tn_status tn_arena_allocate(tn_arena *arena, size_t count, size_t size, void *pointer) {
-  size_t bytes = tn_round_up(TN_MAX(tn_size_mul(count, size), 1), ALIGNMENT);
+static tn_status make_room(tn_arena *arena, size_t bytes) {
   if (!arena->blocks || bytes > (size_t)(arena->end - arena->next)) {
     size_t growth = arena->blocks ? TN_MIN(2 * arena->blocks->size, LARGEST_GROWTH) : FIRST_BLOCK;
     TN_TRY(add_block(arena, TN_MAX(bytes, growth)));
   }
+  return NULL;
+}
+
+tn_status tn_arena_reserve(tn_arena *arena, size_t count, size_t size, void *pointer) {
+  size_t bytes = tn_round_up(tn_size_add(tn_size_mul(count, size), TN_CACHE_LINE), ALIGNMENT);
+  TN_TRY(make_room(arena, bytes));
+  char *aligned = arena->next + (-(uintptr_t)arena->next & (TN_CACHE_LINE - 1));
+  memcpy(pointer, &aligned, sizeof aligned);
+  arena->next += bytes;
+  return NULL;
+}
+
+tn_status tn_arena_allocate(tn_arena *arena, size_t count, size_t size, void *pointer) {
+  size_t bytes = tn_round_up(TN_MAX(tn_size_mul(count, size), 1), ALIGNMENT);
+  TN_TRY(make_room(arena, bytes));
   memset(arena->next, 0, bytes);
   memcpy(pointer, &arena->next, sizeof arena->next);
   arena->next += bytes;

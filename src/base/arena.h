@@ -18,6 +18,9 @@ tn_status tn_arena_allocate(tn_arena *arena, size_t count, size_t size, void *po
 #define TN_NEW(arena, pointer, count) \
   tn_arena_allocate(arena, count, sizeof(__typeof__(*(pointer))), &(pointer))
 
+// The same, but uninitialized and starting on a cache line.
+tn_status tn_arena_reserve(tn_arena *arena, size_t count, size_t size, void *pointer);
+
 // Copies `size` bytes and ends them with a zero byte.
 tn_status tn_arena_copy(tn_arena *arena, const void *source, size_t size, void *pointer);
 TN_PRINTF(3) tn_status tn_arena_format(tn_arena *arena, const char **text, const char *format, ...);

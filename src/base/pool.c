@@ -42,7 +42,7 @@ typedef struct worker {
 struct tn_pool {
   alignas(TN_CACHE_LINE) atomic_uint gate;
   atomic_int team_size;
-  tn_task_fn run;
+  tn_member_task_fn run;
   const void *job;
 
   alignas(TN_CACHE_LINE) atomic_uint alarm;  // Sleeping workers wait for this to change.
@@ -74,7 +74,7 @@ static void run_tasks(tn_pool *pool, int index) {
     worker *owner = &pool->workers[(index + i) % size];
     while (atomic_load_explicit(&owner->next_task, memory_order_relaxed) < owner->end_task) {
       size_t task = atomic_fetch_add_explicit(&owner->next_task, 1, memory_order_relaxed);
-      if (task < owner->end_task) pool->run(pool->job, task);
+      if (task < owner->end_task) pool->run(pool->job, task, index);
     }
   }
 }
@@ -175,9 +175,9 @@ void tn_pool_return(tn_team team) {
   if (team.pool) team.pool->ownership--;
 }
 
-void tn_parallel_for(tn_team team, size_t count, tn_task_fn run, const void *job) {
+void tn_parallel_members(tn_team team, size_t count, tn_member_task_fn run, const void *job) {
   if (team.size <= 1 || count <= 1) {
-    for (size_t task = 0; task < count; task++) run(job, task);
+    for (size_t task = 0; task < count; task++) run(job, task, 0);
     return;
   }
   tn_pool *pool = team.pool;
@@ -196,6 +196,21 @@ void tn_parallel_for(tn_team team, size_t count, tn_task_fn run, const void *job
   for (unsigned spins = 1; pool->gate & GATE_WORKERS; spins++) relax(spins);
 }
 
+typedef struct plain_job {
+  tn_task_fn run;
+  const void *job;
+} plain_job;
+
+static void run_plain(const void *argument, size_t task, int member) {
+  (void)member;
+  const plain_job *job = argument;
+  job->run(job->job, task);
+}
+
+void tn_parallel_for(tn_team team, size_t count, tn_task_fn run, const void *job) {
+  tn_parallel_members(team, count, run_plain, &(plain_job){run, job});
+}
+
 size_t tn_task_count(int threads, size_t units, double cycles) {
   if (threads <= 1) return TN_MIN(units, 1);
   double worthwhile = TN_MIN(cycles / MIN_TASK_CYCLES, (double)threads * TASKS_PER_THREAD);
@@ -210,7 +225,8 @@ typedef struct range_job {
   const void *job;
 } range_job;
 
-static void run_range(const void *argument, size_t task) {
+static void run_range(const void *argument, size_t task, int member) {
+  (void)member;
   const range_job *job = argument;
   job->run(job->job, tn_share_begin(job->units, job->tasks, task),
            tn_share_begin(job->units, job->tasks, task + 1));
@@ -222,5 +238,5 @@ void tn_parallel_ranges(tn_team team, size_t count, double unit_cycles,
   if (tasks == 1)
     run(job, 0, count);
   else
-    tn_parallel_for(team, tasks, run_range, &(range_job){count, tasks, run, job});
+    tn_parallel_members(team, tasks, run_range, &(range_job){count, tasks, run, job});
 }

@@ -29,6 +29,10 @@ typedef void (*tn_task_fn)(const void *job, size_t task);
 // a thread that finishes early takes tasks from the others.
 void tn_parallel_for(tn_team team, size_t count, tn_task_fn run, const void *job);
 
+// The same for tasks that need scratch memory: `member` numbers the thread, below the team's size.
+typedef void (*tn_member_task_fn)(const void *job, size_t task, int member);
+void tn_parallel_members(tn_team team, size_t count, tn_member_task_fn run, const void *job);
+
 // Into how many tasks to cut `units` of work that take about `cycles` in all.
 size_t tn_task_count(int threads, size_t units, double cycles);
 

@@ -3,8 +3,8 @@
 #define TN_ENGINE_PLAN_H
 
 #include "analysis/inference.h"
+#include "engine/packed_weight.h"
 #include "engine/slot.h"
-#include "kernels/gemm.h"
 
 // An element-wise node as a link of a chain.
 typedef struct tn_fused_link {
@@ -14,14 +14,6 @@ typedef struct tn_fused_link {
   const tn_value *operand;  // NULL unless a second tensor is read.
   const tn_value *output;
 } tn_fused_link;
-
-// A weight in the form that a kernel reads. Groups that need the same form share one.
-typedef struct tn_packed_weight {
-  tn_weight *weight;
-  tn_packing packing;
-  const float *scale;
-  float *data;
-} tn_packed_weight;
 
 // Nodes that may run as one step: a head, then a chain of element-wise nodes that each read the
 // one before and are its only reader. Binding decides how much of the chain the head's step takes.
