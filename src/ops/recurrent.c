@@ -96,7 +96,7 @@ static tn_operand state_shape(const tn_recurrent_params *params, tn_dim batch, t
   return shape;
 }
 
-static tn_status infer_recurrent(const tn_call *call) {
+tn_status tn_infer_recurrent(const tn_call *call) {
   const tn_recurrent_params *params = call->params;
   tn_symbols *symbols = call->symbols;
   TN_TRY(tn_require_rank(call, TN_RECURRENT_X, 3, 3));
@@ -134,11 +134,11 @@ static tn_status infer_recurrent(const tn_call *call) {
   return NULL;
 }
 
-#define RECURRENT(name, gates)                                                          \
-  TN_OPERATOR(name, 1), TN_DECODER(decode_recurrent, tn_recurrent_params),              \
-      .infer = infer_recurrent, .run = tn_run_recurrent, .flags = TN_OPERATOR_ANY_RANK, \
-      .detail = (const int[]) {                                                         \
-    gates                                                                               \
+#define RECURRENT(name, gates)                                                             \
+  TN_OPERATOR(name, 1), TN_DECODER(decode_recurrent, tn_recurrent_params),                 \
+      .infer = tn_infer_recurrent, .run = tn_run_recurrent, .flags = TN_OPERATOR_ANY_RANK, \
+      .detail = (const int[]) {                                                            \
+    gates                                                                                  \
   }
 
 static const tn_operator operators[] = {

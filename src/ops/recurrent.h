@@ -46,7 +46,11 @@ typedef struct tn_recurrent_params {
   tn_activation activations[2][3];  // The specification's f, g and h, for each direction.
 } tn_recurrent_params;
 
-// Serves all three, which differ in their number of gates.
+// These serve all three, which differ in their number of gates.
+tn_status tn_infer_recurrent(const tn_call *call);
 tn_status tn_run_recurrent(const tn_call *call);
+
+// `lengths` may be NULL.
+tn_status tn_check_sequence_lengths(const int32_t *lengths, size_t batch, size_t steps);
 
 #endif

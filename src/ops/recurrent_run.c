@@ -176,6 +176,13 @@ static tn_status load_operands(const tn_call *call, const pass *p, operands *dat
   return NULL;
 }
 
+tn_status tn_check_sequence_lengths(const int32_t *lengths, size_t batch, size_t steps) {
+  for (size_t i = 0; lengths && i < batch; i++)
+    if (lengths[i] < 0 || (size_t)lengths[i] > steps)
+      return TN_INVALID("it has a sequence length of %d; expected 0 to %zu", lengths[i], steps);
+  return NULL;
+}
+
 tn_status tn_run_recurrent(const tn_call *call) {
   const tn_recurrent_params *params = call->params;
   const tn_dim *x = call->inputs[TN_RECURRENT_X]->dims;
@@ -189,9 +196,7 @@ tn_status tn_run_recurrent(const tn_call *call) {
             .hidden = (size_t)recurrence[2],
             .units = (size_t)recurrence[1],
             .lengths = lengths ? lengths->data : NULL};
-  for (size_t i = 0; p.lengths && i < p.batch; i++)
-    if (p.lengths[i] < 0 || (size_t)p.lengths[i] > p.steps)
-      return TN_INVALID("it has a sequence length of %d; expected 0 to %zu", p.lengths[i], p.steps);
+  TN_TRY(tn_check_sequence_lengths(p.lengths, p.batch, p.steps));
   operands data = {0};
   TN_TRY(load_operands(call, &p, &data));
   TN_TRY(TN_NEW(call->scratch, p.from_input, TN_MIN(p.steps, BLOCK_STEPS) * p.units));
