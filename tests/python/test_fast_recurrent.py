@@ -4,9 +4,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from oracle import assert_close, reference_session
 
 import tenon
+from oracle import assert_close, reference_session
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
