@@ -1,4 +1,6 @@
 // Sequences, optionals and maps, which onnxruntime spells as lists, None and dicts.
+#include <string.h>
+
 #include "native.h"
 
 static bool refuse(const tn_port_info *port, PyObject *value, const char *expected) {
@@ -60,20 +62,81 @@ bool tensor_for_port(tn_context *context, PyObject *value, const tn_port_info *p
   return made;
 }
 
-static PyObject *make_item(const void *items, size_t index) {
-  return value_from_tensor(((tn_tensor *const *)items)[index]);
+static PyObject *list_from_tensor(tn_tensor *tensor) {
+  PyObject *array = array_from_tensor(tensor);
+  PyObject *list = array ? PyObject_CallMethod(array, "tolist", NULL) : NULL;
+  Py_XDECREF(array);
+  return list;
+}
+
+// The maps of a sequence mostly have the same keys, which are then made and sorted once.
+typedef struct map_keys {
+  const tn_tensor *tensor;
+  PyObject *order;  // A list of each key with its position, sorted as onnxruntime gives them.
+} map_keys;
+
+static bool are_same_keys(const tn_tensor *a, const tn_tensor *b) {
+  size_t count = tn_tensor_count(a);
+  tn_dtype type = tn_tensor_type(a);
+  if (!b || type != tn_tensor_type(b) || count != tn_tensor_count(b)) return false;
+  if (type != TN_STRING)
+    return !memcmp(tn_tensor_data(a), tn_tensor_data(b), count * tn_dtype_size(type));
+  const tn_bytes *first = tn_tensor_data(a), *second = tn_tensor_data(b);
+  for (size_t i = 0; i < count; i++)
+    if (first[i].size != second[i].size ||
+        memcmp(first[i].data, second[i].data, first[i].size) != 0)
+      return false;
+  return true;
+}
+
+static bool take_keys(map_keys *keys, tn_tensor *tensor) {
+  if (are_same_keys(tensor, keys->tensor)) return true;
+  Py_XDECREF(keys->order);
+  *keys = (map_keys){tensor, list_from_tensor(tensor)};
+  for (Py_ssize_t i = 0; keys->order && i < PyList_Size(keys->order); i++) {
+    PyObject *pair = Py_BuildValue("On", PyList_GetItem(keys->order, i), i);
+    if (!pair || PyList_SetItem(keys->order, i, pair) < 0) return false;
+  }
+  return keys->order && PyList_Sort(keys->order) == 0;
+}
+
+static PyObject *dict_from_map(const tn_tensor *map, map_keys *keys) {
+  tn_tensor *const *parts = tn_tensor_data(map);
+  if (!take_keys(keys, parts[0])) return NULL;
+  const float *scores = tn_tensor_type(parts[1]) == TN_FLOAT32 ? tn_tensor_data(parts[1]) : NULL;
+  PyObject *others = scores ? NULL : list_from_tensor(parts[1]);
+  PyObject *dict = scores || others ? PyDict_New() : NULL;
+  for (Py_ssize_t i = 0; dict && i < PyList_Size(keys->order); i++) {
+    PyObject *pair = PyList_GetItem(keys->order, i);
+    Py_ssize_t position = PyLong_AsSsize_t(PyTuple_GetItem(pair, 1));
+    PyObject *value =
+        scores ? PyFloat_FromDouble(scores[position]) : PySequence_GetItem(others, position);
+    if (!value || PyDict_SetItem(dict, PyTuple_GetItem(pair, 0), value) < 0) Py_CLEAR(dict);
+    Py_XDECREF(value);
+  }
+  Py_XDECREF(others);
+  return dict;
+}
+
+static PyObject *value_with_keys(tn_tensor *tensor, map_keys *keys) {
+  tn_dtype type = tn_tensor_type(tensor);
+  if (type < TN_SEQUENCE) return array_from_tensor(tensor);
+  if (type == TN_MAP) return dict_from_map(tensor, keys);
+  tn_tensor *const *items = tn_tensor_data(tensor);
+  Py_ssize_t count = (Py_ssize_t)tn_tensor_count(tensor);
+  if (type == TN_OPTIONAL) return count ? value_with_keys(items[0], keys) : Py_NewRef(Py_None);
+  PyObject *list = PyList_New(count);
+  for (Py_ssize_t i = 0; list && i < count; i++) {
+    PyObject *item = value_with_keys(items[i], keys);
+    if (!item || PyList_SetItem(list, i, item) < 0) Py_CLEAR(list);
+  }
+  return list;
 }
 
 PyObject *value_from_tensor(tn_tensor *tensor) {
-  tn_dtype type = tn_tensor_type(tensor);
-  if (type < TN_SEQUENCE) return array_from_tensor(tensor);
-  size_t count = tn_tensor_count(tensor);
-  if (type == TN_OPTIONAL) return count ? make_item(tn_tensor_data(tensor), 0) : Py_NewRef(Py_None);
-  PyObject *items = tuple_from_items(tn_tensor_data(tensor), count, make_item);
-  if (!items) return NULL;
-  PyObject *value = type == TN_SEQUENCE ? PySequence_List(items)
-                                        : PyObject_CallMethod(arrays_module, "mapping", "O", items);
-  Py_DECREF(items);
+  map_keys keys = {0};
+  PyObject *value = value_with_keys(tensor, &keys);
+  Py_XDECREF(keys.order);
   return value;
 }
 

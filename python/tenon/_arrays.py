@@ -1,7 +1,6 @@
 """The uncommon conversions between arrays and tensors. Mostly the extension calls these."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -43,11 +42,6 @@ def columns(value: dict[Any, Any], key_type: str) -> tuple[list[Any], list[Any]]
         if not isinstance(key, (str, bytes) if key_type == "string" else (int, np.integer)):
             raise InputError(f"a map has the key {key!r}; expected keys of {key_type}")
     return list(value), list(value.values())
-
-
-def mapping(keys: NDArray[Any], values: NDArray[Any]) -> dict[Any, Any]:
-    """In the order of its keys, as onnxruntime gives it."""
-    return dict(sorted(zip(keys.tolist(), values.tolist(), strict=True), key=itemgetter(0)))
 
 
 def prepare(value: Any, wanted: str | None) -> tuple[NDArray[Any], str]:

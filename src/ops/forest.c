@@ -7,29 +7,7 @@ static int compare_reals(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static bool passes(const tn_forest *forest, const tn_tree_node *node, double value) {
-  if (isnan(value)) return node->outcome_of_nan;
-  switch (node->test) {
-    case TN_TREE_AT_MOST: return value <= node->threshold;
-    case TN_TREE_BELOW: return value < node->threshold;
-    case TN_TREE_AT_LEAST: return value >= node->threshold;
-    case TN_TREE_ABOVE: return value > node->threshold;
-    case TN_TREE_EQUAL: return value == node->threshold;
-    case TN_TREE_UNEQUAL: return value != node->threshold;
-    default:
-      return bsearch(&(double){value}, forest->members + node->members.first, node->members.count,
-                     sizeof value, compare_reals);
-  }
-}
-
-const tn_tree_node *tn_forest_walk(const tn_forest *forest, size_t tree, const double *row) {
-  const tn_tree_node *node = &forest->nodes[forest->roots[tree]];
-  while (node->test != TN_TREE_LEAF)
-    node = &forest->nodes[node->next[passes(forest, node, row[node->feature])]];
-  return node;
-}
-
-// Reads the attributes. Its arena is for what the forest does not keep.
+// Reads the attributes. Its decoder's arena is the scratch one.
 typedef struct reader {
   tn_decoder decoder;
   tn_arena *lasting;
@@ -63,9 +41,9 @@ static tn_status allocate(reader *r, size_t node_count, size_t vote_count, size_
   if (node_count > INT32_MAX || vote_count > INT32_MAX)
     return tn_fail(TN_OVER_LIMIT, "its trees have over %d nodes or votes", INT32_MAX);
   *forest = (tn_forest){.node_count = node_count, .vote_count = vote_count};
-  TN_TRY(TN_NEW(r->lasting, forest->nodes, node_count));
+  TN_TRY(TN_NEW(r->decoder.arena, forest->nodes, node_count));
   TN_TRY(TN_NEW(r->lasting, forest->votes, vote_count));
-  TN_TRY(TN_NEW(r->lasting, forest->roots, most_trees));
+  TN_TRY(TN_NEW(r->decoder.arena, forest->roots, most_trees));
   return TN_NEW(r->decoder.arena, r->parent_counts, node_count);
 }
 
@@ -128,7 +106,8 @@ static tn_status read_members(const reader *r, size_t branches) {
   tn_reals values;
   TN_TRY(tn_decode_reals(&r->decoder, "membership_values", &values));
   if (values.count > INT32_MAX) return tn_fail(TN_OVER_LIMIT, "its sets have too many members");
-  TN_TRY(tn_arena_copy(r->lasting, values.items, values.count * sizeof(double), &forest->members));
+  TN_TRY(tn_arena_copy(r->decoder.arena, values.items, values.count * sizeof(double),
+                       &forest->members));
   for (uint32_t i = 0, first = 0; i < branches; i++) {
     if (forest->nodes[i].test != TN_TREE_MEMBER) continue;
     if (first >= values.count)
@@ -312,13 +291,10 @@ static tn_status read_by_ids(reader *r) {
   return read_votes(r, &nodes, names);
 }
 
-tn_status tn_decode_forest(const tn_decoder *decoder, tn_forest *forest) {
-  tn_arena scratch = {decoder->arena->context};
+tn_status tn_decode_forest(const tn_decoder *decoder, tn_arena *scratch, tn_forest *forest) {
   reader r = {*decoder, decoder->arena, forest};
-  r.decoder.arena = &scratch;
-  tn_status status =
-      tn_schema_attribute(decoder->schema, "tree_roots") ? read_by_positions(&r) : read_by_ids(&r);
-  if (!status) status = check_for_cycles(&r);
-  tn_arena_free(&scratch);
-  return status;
+  r.decoder.arena = scratch;
+  TN_TRY(tn_schema_attribute(decoder->schema, "tree_roots") ? read_by_positions(&r)
+                                                            : read_by_ids(&r));
+  return check_for_cycles(&r);
 }

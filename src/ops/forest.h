@@ -49,9 +49,7 @@ typedef struct tn_forest {
 } tn_forest;
 
 // From TreeEnsemble's attributes, which link nodes by position, or the older operators', by id.
-tn_status tn_decode_forest(const tn_decoder *decoder, tn_forest *forest);
-
-// The leaf that a row of features reaches.
-const tn_tree_node *tn_forest_walk(const tn_forest *forest, size_t tree, const double *row);
+// The votes last as long as the params, and the rest as long as `scratch`.
+tn_status tn_decode_forest(const tn_decoder *decoder, tn_arena *scratch, tn_forest *forest);
 
 #endif

@@ -19,8 +19,11 @@ tn_status tn_decode_labels(const tn_decoder *decoder, tn_column *labels) {
 
 size_t tn_top_score(const double *scores, size_t count) {
   size_t top = 0;
-  for (size_t i = 1; i < count; i++)
-    if (scores[i] > scores[top]) top = i;
+  double best = scores[0];
+  for (size_t i = 1; i < count; i++) {
+    top = scores[i] > best ? i : top;
+    best = TN_MAX(scores[i], best);
+  }
   return top;
 }
 
@@ -35,6 +38,10 @@ double tn_dot(const double *a, const double *b, size_t count) {
   for (; done < count; done++) sum += a[done] * b[done];
   for (size_t i = 0; i < LANES; i++) sum += sums[i];
   return sum;
+}
+
+void tn_map_in_place(const tn_kernels *kernels, tn_link_kind kind, float *values, size_t count) {
+  kernels->apply_link(&(tn_link){kind}, 1, count, (tn_plane){values}, (tn_plane){0}, values, 0);
 }
 
 // The inverse of the normal distribution. The distribution's logarithm is concave, so Newton's
@@ -88,43 +95,84 @@ tn_status tn_infer_prediction(const tn_call *call) {
   return NULL;
 }
 
+// What a block of rows works in should stay in L2 beside the model.
+enum { BLOCK_BYTES = 128 << 10, ROW_GROUP = 8 };
+
 typedef struct prediction_job {
   const tn_call *call;
-  size_t rows, tasks;
-  double *memory;  // For each task: a row, its scores and the model's work.
-  size_t task_size;
+  size_t rows, block_rows, tasks;
+  char *memory;  // For each thread.
+  size_t thread_bytes;
 } prediction_job;
 
-static void predict_rows(const void *argument, size_t task) {
+// The usual transforms have kernels, which take float32.
+static void store_scores(const tn_predictor *model, const tn_row_block *block, tn_dtype type,
+                         void *output) {
+  size_t count = block->rows * model->width;
+  bool has_kernel = type == TN_FLOAT32 && (model->transform == TN_TRANSFORM_SOFTMAX ||
+                                           model->transform == TN_TRANSFORM_LOGISTIC);
+  for (size_t i = 0; model->transform && i < count; i += model->width) {
+    double *scores = block->scores + i;
+    if (!has_kernel) {
+      transform(model->transform, scores, model->width);
+    } else if (model->transform == TN_TRANSFORM_SOFTMAX) {
+      // Only the differences count, and rounding large scores would lose them.
+      double largest = scores[0];
+      for (size_t j = 1; j < model->width; j++) largest = TN_MAX(largest, scores[j]);
+      for (size_t j = 0; j < model->width; j++) scores[j] -= largest;
+    }
+  }
+  tn_convert(TN_FLOAT64, block->scores, type, output, count);
+  if (has_kernel && model->transform == TN_TRANSFORM_SOFTMAX)
+    block->kernels->softmax_rows(block->rows, model->width, output, output);
+  else if (has_kernel)
+    tn_map_in_place(block->kernels, TN_LINK_SIGMOID, output, count);
+}
+
+static void predict_rows(const void *argument, size_t task, int member) {
   const prediction_job *job = argument;
   const tn_call *call = job->call;
   const tn_predictor *model = call->params;
   const tn_operand *input = call->inputs[0];
   const tn_operand *output = call->outputs[call->output_count - 1];
-  size_t input_step = (size_t)tn_row_length(input) * tn_dtype_size(input->type);
   size_t output_step = model->width * tn_dtype_size(output->type);
-  double *row = job->memory + task * job->task_size;
-  double *scores = row + model->features;
-  size_t end = tn_share_begin(job->rows, job->tasks, task + 1);
-  for (size_t i = tn_share_begin(job->rows, job->tasks, task); i < end; i++) {
-    tn_convert(input->type, (char *)input->data + i * input_step, TN_FLOAT64, row, model->features);
-    memset(scores, 0, model->width * sizeof *scores);
-    size_t label = model->score(model, row, scores, scores + model->width);
-    if (model->labels.count) tn_column_copy(&model->labels, label, call->outputs[0]->data, i);
-    transform(model->transform, scores, model->width);
-    tn_convert(TN_FLOAT64, scores, output->type, (char *)output->data + i * output_step,
-               model->width);
+  size_t labels[TN_MAX_BLOCK_ROWS];
+  tn_row_block block = {.team = job->tasks > 1 ? (tn_team){0} : call->team,
+                        .kernels = call->scratch->context->kernels,
+                        .type = input->type,
+                        .row_bytes = (size_t)tn_row_length(input) * tn_dtype_size(input->type),
+                        .work = (double *)(job->memory + (size_t)member * job->thread_bytes),
+                        .labels = labels};
+  block.scores = block.work + model->work_size;
+  block.row_work = block.scores + job->block_rows * model->width;
+  size_t groups = tn_divide_up(job->rows, ROW_GROUP);
+  size_t end = TN_MIN(tn_share_begin(groups, job->tasks, task + 1) * ROW_GROUP, job->rows);
+  for (size_t row = tn_share_begin(groups, job->tasks, task) * ROW_GROUP; row < end;
+       row += block.rows) {
+    block.rows = TN_MIN(job->block_rows, end - row);
+    block.features = (const char *)input->data + row * block.row_bytes;
+    memset(block.scores, 0, block.rows * model->width * sizeof(double));
+    model->score(model, &block);
+    for (size_t i = 0; model->labels.count && i < block.rows; i++)
+      tn_column_copy(&model->labels, labels[i], call->outputs[0]->data, row + i);
+    store_scores(model, &block, output->type, (char *)output->data + row * output_step);
   }
 }
 
 tn_status tn_run_prediction(const tn_call *call) {
   const tn_predictor *model = call->params;
   prediction_job job = {call, (size_t)tn_row_count(call, call->inputs[0])};
-  job.tasks = tn_task_count(TN_MAX(call->team.size, 1), job.rows, model->cycles * (double)job.rows);
-  // Tasks write to cache lines of their own.
-  job.task_size =
-      model->features + model->width + model->work_size + TN_CACHE_LINE / sizeof(double);
-  TN_TRY(TN_NEW(call->scratch, job.memory, tn_size_mul(job.tasks, job.task_size)));
-  tn_parallel_for(call->team, job.tasks, predict_rows, &job);
+  size_t groups = tn_divide_up(job.rows, ROW_GROUP);
+  double row_cycles = model->cycles + (double)(model->features + 8 * model->width);
+  job.tasks = tn_task_count(call->team.size, groups, row_cycles * (double)job.rows);
+  size_t row_bytes = model->row_work + model->width * sizeof(double);
+  size_t fitting = TN_MIN(TN_MAX(BLOCK_BYTES / row_bytes, 2 * ROW_GROUP), TN_MAX_BLOCK_ROWS);
+  job.block_rows = TN_MIN(fitting / ROW_GROUP, groups) * ROW_GROUP;
+  job.thread_bytes = tn_round_up(tn_size_add(tn_size_mul(job.block_rows, row_bytes),
+                                             tn_size_mul(model->work_size, sizeof(double))),
+                                 TN_CACHE_LINE);
+  TN_TRY(tn_arena_reserve(call->scratch, job.tasks > 1 ? (size_t)call->team.size : 1,
+                          job.thread_bytes, &job.memory));
+  tn_parallel_members(call->team, job.tasks, predict_rows, &job);
   return NULL;
 }

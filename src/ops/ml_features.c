@@ -88,15 +88,39 @@ typedef struct row_rule {
   void (*apply)(const tn_call *call, const double *row, double *result, size_t length);
 } row_rule;
 
+typedef struct row_job {
+  const tn_call *call;
+  size_t length, rows, block_rows;
+  double *memory;  // For each thread, a block of rows and one of results.
+} row_job;
+
+static void run_block(const void *argument, size_t block, int member) {
+  const row_job *job = argument;
+  const tn_operand *input = job->call->inputs[0];
+  const tn_operand *output = job->call->outputs[0];
+  size_t size = job->block_rows * job->length;
+  size_t first = block * size;
+  size_t count = TN_MIN(size, job->rows * job->length - first);
+  double *source = job->memory + 2 * (size_t)member * size;
+  tn_convert(input->type, (const char *)input->data + first * tn_dtype_size(input->type),
+             TN_FLOAT64, source, count);
+  const row_rule *rule = job->call->op->detail;
+  for (size_t i = 0; i < count; i += job->length)
+    rule->apply(job->call, source + i, source + size + i, job->length);
+  tn_convert(TN_FLOAT64, source + size, output->type,
+             (char *)output->data + first * tn_dtype_size(output->type), count);
+}
+
 static tn_status run_rows(const tn_call *call) {
-  const double *source;
-  double *target;
-  TN_TRY(tn_widen_input(call, call->inputs[0], TN_FLOAT64, &source));
-  TN_TRY(tn_wide_output(call, call->outputs[0], &target));
-  size_t length = (size_t)tn_row_length(call->inputs[0]);
-  for (size_t i = 0, count = tn_operand_count(call->inputs[0]); i < count; i += length)
-    ((const row_rule *)call->op->detail)->apply(call, source + i, target + i, length);
-  tn_narrow_output(call->outputs[0], TN_FLOAT64, target);
+  enum { BLOCK_ELEMENTS = 1024, THREAD_ELEMENTS = 8 * BLOCK_ELEMENTS };
+  size_t count = tn_operand_count(call->inputs[0]);
+  row_job job = {call, (size_t)tn_row_length(call->inputs[0])};
+  job.rows = count / job.length;
+  job.block_rows = TN_MIN(tn_divide_up(BLOCK_ELEMENTS, job.length), job.rows);
+  tn_team team = count < THREAD_ELEMENTS || job.rows == 1 ? (tn_team){0} : call->team;
+  TN_TRY(tn_arena_reserve(call->scratch, 2 * (size_t)TN_MAX(team.size, 1) * job.block_rows,
+                          job.length * sizeof(double), &job.memory));
+  tn_parallel_members(team, tn_divide_up(job.rows, job.block_rows), run_block, &job);
   return NULL;
 }
 
@@ -128,7 +152,8 @@ static void normalize(const tn_call *call, const double *row, double *result, si
   double divisor = kind == EUCLIDEAN ? sqrt(tn_dot(row, row, length)) : 0;
   if (kind == LARGEST) divisor = row[tn_top_score(row, length)];
   for (size_t i = 0; kind == ABSOLUTE_SUM && i < length; i++) divisor += fabs(row[i]);
-  for (size_t i = 0; i < length; i++) result[i] = divisor == 0 ? row[i] : row[i] / divisor;
+  if (divisor == 0) divisor = 1;
+  for (size_t i = 0; i < length; i++) result[i] = row[i] / divisor;
 }
 
 // Fails unless the attribute has a value for each feature, or at most one for all.
@@ -154,17 +179,17 @@ static tn_status infer_scaler(const tn_call *call) {
   return tn_infer_same_shape(call);
 }
 
-static double for_feature(tn_reals values, size_t feature, double fallback) {
-  return values.count ? values.items[values.count > 1 ? feature : 0] : fallback;
-}
-
 static void scale(const tn_call *call, const double *row, double *result, size_t length) {
-  const scaler_params *params = call->params;
+  const tn_reals offsets = ((const scaler_params *)call->params)->offsets;
+  const tn_reals scales = ((const scaler_params *)call->params)->scales;
+  double offset = offsets.count ? offsets.items[0] : 0;
+  double factor = scales.count ? scales.items[0] : 1;
+  bool is_single = call->inputs[0]->type == TN_FLOAT32;
   for (size_t i = 0; i < length; i++) {
-    double centred = row[i] - for_feature(params->offsets, i, 0);
+    double centred = row[i] - (offsets.count > 1 ? offsets.items[i] : offset);
     // A tree may compare the result with a threshold, so it is rounded as it was in training.
-    if (call->inputs[0]->type == TN_FLOAT32) centred = (float)centred;
-    result[i] = centred * for_feature(params->scales, i, 1);
+    if (is_single) centred = (float)centred;
+    result[i] = centred * (scales.count > 1 ? scales.items[i] : factor);
   }
 }
 

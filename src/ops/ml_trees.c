@@ -1,7 +1,7 @@
 // Ensembles of decision trees.
 #include <math.h>
 
-#include "ops/forest.h"
+#include "ops/forest_walk.h"
 #include "ops/ml.h"
 
 // Numbered as in TreeEnsemble.
@@ -9,66 +9,111 @@ typedef enum aggregate { AVERAGE, SUM, MINIMUM, MAXIMUM } aggregate;
 
 typedef struct ensemble {
   tn_predictor predictor;
-  tn_forest forest;
+  tn_walk_forest forest;
+  const tn_tree_vote *votes;
+  size_t vote_count;
   aggregate aggregate;
   tn_reals base_values;
   bool gives_probability;  // Of a single score for two classes; otherwise it is a margin.
 } ensemble;
 
-static void count_votes(const ensemble *model, const double *row, double *scores) {
-  const tn_forest *forest = &model->forest;
+// Walks that are made before their votes are counted. Counting them in the order of the trees keeps
+// the sums the same however the walks were shared out.
+enum { PENDING_WALKS = 4096 };
+
+static void add_votes(const ensemble *model, const uint32_t *leaves, size_t trees,
+                      const tn_row_block *block) {
+  const tn_tree_range *ranges = model->forest.votes;
+  const tn_tree_vote *votes = model->votes;
   size_t width = model->predictor.width;
-  // fmin and fmax pass over NaN, which marks a target without a vote.
-  bool selects = model->aggregate >= MINIMUM;
-  for (size_t i = 0; selects && i < width; i++) scores[i] = NAN;
-  for (size_t tree = 0; tree < forest->tree_count; tree++) {
-    tn_tree_range votes = tn_forest_walk(forest, tree, row)->votes;
-    for (const tn_tree_vote *vote = forest->votes + votes.first; votes.count--; vote++) {
+  aggregate kind = model->aggregate;
+  double *end = block->scores + block->rows * width;
+  double *scores = block->scores;
+  for (size_t i = 0, count = trees * block->rows; i < count; i++) {
+    tn_tree_range range = ranges[leaves[i]];
+    for (const tn_tree_vote *vote = votes + range.first; range.count--; vote++) {
       double *score = &scores[vote->target];
-      *score = !selects                      ? *score + vote->weight
-               : model->aggregate == MINIMUM ? fmin(*score, vote->weight)
-                                             : fmax(*score, vote->weight);
+      // A NaN marks a target without a vote.
+      if (kind < MINIMUM)
+        *score += vote->weight;
+      else if (isnan(*score) || (kind == MINIMUM ? vote->weight < *score : vote->weight > *score))
+        *score = vote->weight;
     }
+    scores = scores + width == end ? block->scores : scores + width;
   }
-  for (size_t i = 0; model->aggregate != SUM && i < width; i++) {
+}
+
+static void count_votes(const ensemble *model, const tn_row_block *block) {
+  const tn_walk_forest *forest = &model->forest;
+  for (size_t row = 0; row < block->rows; row++) {
+    const void *features = (const char *)block->features + row * block->row_bytes;
+    if (block->type != TN_FLOAT32) {
+      tn_convert(block->type, features, TN_FLOAT64, block->work, model->predictor.features);
+      features = block->work;
+    }
+    tn_make_keys(forest, block->type == TN_FLOAT32 ? TN_FLOAT32 : TN_FLOAT64, features, row,
+                 block->row_work);
+  }
+  double *scores = block->scores;
+  size_t count = block->rows * model->predictor.width;
+  bool selects = model->aggregate >= MINIMUM;
+  for (size_t i = 0; selects && i < count; i++) scores[i] = NAN;
+  uint32_t leaves[PENDING_WALKS];
+  for (size_t first = 0, trees; first < forest->tree_count; first += trees) {
+    trees = TN_MIN(PENDING_WALKS / block->rows, forest->tree_count - first);
+    tn_walk_trees(forest, block->team, first, trees, block->row_work, block->rows, leaves);
+    add_votes(model, leaves, trees, block);
+  }
+  for (size_t i = 0; model->aggregate != SUM && i < count; i++) {
     if (selects && isnan(scores[i])) scores[i] = 0;
     if (!selects && forest->tree_count) scores[i] /= (double)forest->tree_count;
   }
 }
 
-static size_t score_targets(const void *params, const double *row, double *scores, double *work) {
-  (void)work;
+static void score_targets(const void *params, const tn_row_block *block) {
   const ensemble *model = params;
-  count_votes(model, row, scores);
-  for (size_t i = 0; i < model->base_values.count; i++) scores[i] += model->base_values.items[i];
-  return tn_top_score(scores, model->predictor.width);
+  count_votes(model, block);
+  for (size_t row = 0; row < block->rows; row++) {
+    double *scores = block->scores + row * model->predictor.width;
+    for (size_t i = 0; i < model->base_values.count; i++) scores[i] += model->base_values.items[i];
+    block->labels[row] = tn_top_score(scores, model->predictor.width);
+  }
 }
 
-static size_t score_two_classes(const void *params, const double *row, double *scores,
-                                double *work) {
-  (void)work;
+static void score_two_classes(const void *params, const tn_row_block *block) {
   const ensemble *model = params;
-  count_votes(model, row, scores);
-  scores[1] += scores[0];
-  if (model->base_values.count) scores[1] += model->base_values.items[model->base_values.count - 1];
-  scores[0] = (model->gives_probability ? 1 : 0) - scores[1];
-  return scores[1] > scores[0];
+  const tn_reals *base = &model->base_values;
+  count_votes(model, block);
+  for (size_t row = 0; row < block->rows; row++) {
+    double *scores = block->scores + 2 * row;
+    scores[1] += scores[0];
+    if (base->count) scores[1] += base->items[base->count - 1];
+    scores[0] = (model->gives_probability ? 1 : 0) - scores[1];
+    block->labels[row] = scores[1] > scores[0];
+  }
 }
 
 static tn_status decode_ensemble(const tn_decoder *decoder, ensemble *model) {
   tn_predictor *predictor = &model->predictor;
-  const tn_forest *forest = &model->forest;
-  TN_TRY(tn_decode_forest(decoder, &model->forest));
+  tn_arena scratch = {decoder->arena->context};
+  tn_forest forest;
+  tn_status status = tn_decode_forest(decoder, &scratch, &forest);
+  if (!status) status = tn_prepare_walks(decoder->arena, &forest, &model->forest);
+  tn_arena_free(&scratch);
+  TN_TRY(status);
   int64_t width = predictor->labels.count
                       ? (int64_t)predictor->labels.count
-                      : tn_decode_int(decoder, "n_targets", (int64_t)TN_MAX(forest->targets, 1));
-  if (width < 1 || width > INT32_MAX || forest->targets > (size_t)width)
+                      : tn_decode_int(decoder, "n_targets", (int64_t)TN_MAX(forest.targets, 1));
+  if (width < 1 || width > INT32_MAX || forest.targets > (size_t)width)
     return TN_INVALID("it has %" PRId64 " targets or classes, and its leaves need %zu", width,
-                      forest->targets);
+                      forest.targets);
+  model->votes = forest.votes;
+  model->vote_count = forest.vote_count;
   predictor->width = (size_t)width;
-  predictor->features = forest->features;
+  predictor->features = predictor->work_size = forest.features;
+  predictor->row_work = model->forest.keys.count * sizeof(uint64_t);
   predictor->ignores_rest = true;
-  predictor->cycles = 60.0 * (double)forest->tree_count;
+  predictor->cycles = TN_WALK_CYCLES * (double)forest.tree_count;
   predictor->score = score_targets;
   return tn_decode_reals(decoder, "base_values", &model->base_values);
 }
@@ -113,9 +158,9 @@ static tn_status decode_classifier(const tn_decoder *decoder, void *params) {
   TN_TRY(decode_ensemble(decoder, model));
   bool has_one_score = predictor->width == 2;
   bool has_negative = false;
-  for (size_t i = 0; i < model->forest.vote_count; i++) {
-    has_one_score &= model->forest.votes[i].target == model->forest.votes[0].target;
-    has_negative |= model->forest.votes[i].weight < 0;
+  for (size_t i = 0; i < model->vote_count; i++) {
+    has_one_score &= model->votes[i].target == model->votes[0].target;
+    has_negative |= model->votes[i].weight < 0;
   }
   if (!has_one_score) return check_base_values(model);
   predictor->score = score_two_classes;
