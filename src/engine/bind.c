@@ -1,5 +1,6 @@
 // Binding a segment: first every shape, then the steps, then the arena.
 #include "analysis/evaluate.h"
+#include "engine/attention_pattern.h"
 #include "engine/fast.h"
 #include "ops/helpers.h"
 #include "ops/user_operator.h"
@@ -102,17 +103,33 @@ static tn_status bind_head(tn_binder *binder, const tn_group *group, const tn_ca
   return done ? NULL : tn_bind_descriptor(binder, group->head, call);
 }
 
-static tn_status bind_group(tn_binder *binder, const tn_group *group) {
-  const tn_node *first = group->head ? group->head->node : group->links[0].node;
-  const tn_call *call = &binder->calls[binder->plan->nodes[first->id].position];
+static tn_status hand_to_claim(tn_binder *binder, const tn_node *node) {
+  tn_claim *claim = *tn_claim_on(binder, node);
+  TN_TRY(tn_add_labels(binder->kept, &claim->labels, node));
+  if (node != claim->head) return NULL;
+  binder->labels = claim->labels;
+  return claim->bind(binder, claim);
+}
+
+static tn_status bind_group(tn_binder *binder, const tn_group *whole) {
+  const tn_node *first = whole->head ? whole->head->node : whole->links[0].node;
+  const tn_call *call = tn_call_of(binder, first);
   if (call->outputs[0]->data) return NULL;
-  binder->labels = group->labels;
+  // A claim that has a link has all those after it.
+  tn_group group = *whole;
+  while (group.link_count && *tn_claim_on(binder, group.links[group.link_count - 1].node))
+    group.link_count--;
+  binder->labels = group.labels;
   binder->links_absorbed = 0;
-  if (group->head) TN_TRY(bind_head(binder, group, call));
+  if (group.head)
+    TN_TRY(*tn_claim_on(binder, first) ? hand_to_claim(binder, first)
+                                       : bind_head(binder, &group, call));
   size_t taken = binder->links_absorbed;
-  return taken < group->link_count
-             ? tn_bind_links(binder, group->links + taken, group->link_count - taken)
-             : NULL;
+  if (taken < group.link_count)
+    TN_TRY(tn_bind_links(binder, group.links + taken, group.link_count - taken));
+  for (size_t i = group.link_count; i < whole->link_count; i++)
+    TN_TRY(hand_to_claim(binder, whole->links[i].node));
+  return NULL;
 }
 
 // A result that fills a buffer of the arena in row-major order is written straight to its tensor.
@@ -139,10 +156,13 @@ static tn_status bind(tn_binder *binder, tn_tensor *const *inputs) {
   const tn_segment *segment = binder->segment;
   TN_TRY(TN_NEW(&binder->work, binder->slots, segment->slot_count));
   TN_TRY(TN_NEW(&binder->work, binder->calls, segment->operations.count));
+  TN_TRY(TN_NEW(&binder->work, binder->claims, segment->operations.count));
   TN_TRY(TN_NEW(binder->kept, binder->binding->outputs, segment->outputs.count));
   for (size_t i = 0; i < segment->inputs.count; i++) TN_TRY(bind_input(binder, i, inputs[i]));
   for (size_t i = 0; i < segment->operations.count; i++)
     TN_TRY(bind_shapes(binder, segment->operations.items[i], &binder->calls[i]));
+  for (size_t i = 0; i < segment->attentions.count; i++)
+    TN_TRY(tn_claim_attention(binder, segment->attentions.items[i]));
   for (size_t i = 0; i < segment->groups.count; i++)
     TN_TRY(bind_group(binder, segment->groups.items[i]));
   for (size_t i = 0; i < segment->outputs.count; i++) TN_TRY(bind_result(binder, i));

@@ -53,7 +53,7 @@ static tn_status place_value(tn_binder *binder, const tn_value *value, tn_axis_o
   tn_slot *slot = tn_slot_of(binder, value);
   const tn_node *join = binder->plan->values[value->id].joined_by;
   if (join && depth < MAX_NESTED_JOINS && tn_operand_count(&slot->facts)) {
-    const tn_call *call = &binder->calls[binder->plan->nodes[join->id].position];
+    const tn_call *call = tn_call_of(binder, join);
     const tn_region *whole = &tn_operand_slot(call->outputs[0])->region;
     if (!whole->storage)
       TN_TRY(place_value(binder, join->outputs.items[0], order, TN_GAPS_BETWEEN_ROWS, depth + 1));

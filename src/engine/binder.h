@@ -4,6 +4,16 @@
 
 #include "engine/binding.h"
 
+struct tn_binder;
+
+// A step that stands for nodes of several groups. Those groups go without them, and the step is
+// bound in place of `head`, which is the head of the last.
+typedef struct tn_claim {
+  const tn_node *head;
+  tn_status (*bind)(struct tn_binder *binder, const struct tn_claim *claim);
+  tn_label_list labels;  // Of its nodes whose groups have been bound.
+} tn_claim;
+
 typedef struct tn_binder {
   const tn_plan *plan;
   const tn_segment *segment;
@@ -14,12 +24,21 @@ typedef struct tn_binder {
   tn_symbols symbols;
   tn_slot *slots;
   tn_call *calls;         // By position in the segment.
+  tn_claim **claims;      // Likewise; NULL for a node that stays in its group.
   tn_label_list labels;   // What new steps stand for.
   size_t links_absorbed;  // How many of the current group's links its head has taken.
 } tn_binder;
 
 // A constant's slot is shared, and must not be changed.
 tn_slot *tn_slot_of(const tn_binder *binder, const tn_value *value);
+
+static inline tn_call *tn_call_of(const tn_binder *binder, const tn_node *node) {
+  return &binder->calls[binder->plan->nodes[node->id].position];
+}
+
+static inline tn_claim **tn_claim_on(const tn_binder *binder, const tn_node *node) {
+  return &binder->claims[binder->plan->nodes[node->id].position];
+}
 
 // The slot behind one of a call's operands.
 static inline tn_slot *tn_operand_slot(const tn_operand *operand) { return (tn_slot *)operand; }

@@ -6,7 +6,6 @@ static tn_status simplify(tn_graph *graph, tn_inference *inference) {
   TN_TRY(tn_lower_fused_operators(graph, inference));
   TN_TRY(tn_recognize_layer_norms(graph, inference));
   TN_TRY(tn_recognize_activations(graph, inference));
-  TN_TRY(tn_fuse_attention(graph, inference));
   TN_TRY(tn_lower_recurrences(graph, inference));
   return tn_lower_batch_norms(graph, inference);
 }
@@ -19,8 +18,12 @@ tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *grap
   TN_TRY(TN_NEW(&plan->arena, plan->values, model->value_count));
   TN_TRY(TN_NEW(&plan->arena, plan->nodes, model->node_count));
   TN_TRY(tn_cut_segments(plan, graph));
-  for (size_t i = 0; i < plan->segments.count; i++)
-    if (!plan->segments.items[i]->is_dynamic) TN_TRY(tn_form_groups(plan, plan->segments.items[i]));
+  for (size_t i = 0; i < plan->segments.count; i++) {
+    tn_segment *segment = plan->segments.items[i];
+    if (segment->is_dynamic) continue;
+    TN_TRY(tn_form_groups(plan, segment));
+    TN_TRY(tn_find_attention(plan, segment));
+  }
   TN_TRY(tn_pack_weights(plan, threads));
   TN_TRY(tn_keep_constants(plan));
   tn_inference_drop_elements(inference);

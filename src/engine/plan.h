@@ -48,6 +48,7 @@ typedef struct tn_segment {
   bool is_dynamic;
   TN_LIST(const tn_operation *) operations;
   TN_LIST(tn_group *) groups;
+  TN_LIST(const struct tn_attention_pattern *) attentions;
   tn_crossing_list inputs, outputs;
   tn_map input_slots;  // From a value's id to its slot number, as a size_t *.
   size_t slot_count;
@@ -103,12 +104,12 @@ static inline const tn_routine *tn_routine_of(const tn_plan *plan, const tn_grap
 
 // The stages of compiling, in order.
 tn_status tn_lower_fused_operators(tn_graph *graph, tn_inference *inference);
-tn_status tn_fuse_attention(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_recurrences(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_batch_norms(tn_graph *graph, tn_inference *inference);
 tn_status tn_cut_segments(tn_plan *plan, tn_graph *graph);
 tn_status tn_form_groups(tn_plan *plan, tn_segment *segment);
 tn_status tn_plan_weights(tn_plan *plan, tn_group *group);
+tn_status tn_find_attention(tn_plan *plan, tn_segment *segment);
 tn_status tn_pack_weights(tn_plan *plan, int threads);
 tn_status tn_keep_constants(tn_plan *plan);
 
