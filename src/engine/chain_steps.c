@@ -39,7 +39,7 @@ static bool same_shape(const tn_operand *a, const tn_operand *b) {
 }
 
 // A result follows the layout of an input as large as itself, so layouts carry through a network.
-static tn_axis_order choose_order(const tn_operand *shape, const tn_region *sources, int count) {
+tn_axis_order tn_follow_layout(const tn_operand *shape, const tn_region *sources, int count) {
   for (int pass = 0; pass < 2; pass++) {
     for (const tn_region *source = sources; source < sources + count; source++) {
       bool is_constant = source->storage->base == TN_BASE_ABSOLUTE;
@@ -69,8 +69,9 @@ tn_status tn_bind_links(tn_binder *binder, const tn_fused_link *links, size_t co
       }
       TN_TRY(tn_add_labels(binder->kept, &binder->labels, links->node));
     }
-    TN_TRY(tn_bind_output(binder, links[-1].output, choose_order(shape, regions + 1, streams - 1),
-                          TN_GAPS_BETWEEN_ROWS, &regions[0]));
+    TN_TRY(tn_bind_output(binder, links[-1].output,
+                          tn_follow_layout(shape, regions + 1, streams - 1), TN_GAPS_BETWEEN_ROWS,
+                          &regions[0]));
     TN_TRY(tn_add_chain_step(binder, &chain, regions, streams));
   }
   return NULL;

@@ -9,6 +9,9 @@
 tn_status tn_add_chain_step(tn_binder *binder, const tn_chain *chain, tn_region *regions,
                             int count);
 
+// The order of axes for an element-wise result.
+tn_axis_order tn_follow_layout(const tn_operand *shape, const tn_region *sources, int count);
+
 // A result seen as matrices. Its first `batch_rank` axes count them, one axis is the columns
 // (-1 for a single column), and all the others are the rows.
 typedef struct tn_matrix_axes {

@@ -71,6 +71,7 @@ typedef struct tn_kernels {
   // Each of these is described beside its driver.
   const struct tn_attention_kernels *attention;
   const struct tn_recurrent_kernels *recurrent;
+  const struct tn_typed_kernels *typed;
   const struct tn_winograd_kernels *winograd;
 } tn_kernels;
 

@@ -5,6 +5,7 @@
 
 extern const struct tn_attention_kernels TN_FOR_ISA(tn_attention_kernels);
 extern const struct tn_recurrent_kernels TN_FOR_ISA(tn_recurrent_kernels);
+extern const struct tn_typed_kernels TN_FOR_ISA(tn_typed_kernels);
 extern const struct tn_winograd_kernels TN_FOR_ISA(tn_winograd_kernels);
 
 const tn_kernels TN_FOR_ISA(tn_kernels) = {
@@ -25,5 +26,6 @@ const tn_kernels TN_FOR_ISA(tn_kernels) = {
     .normalize_rows = TN_FOR_ISA(tn_normalize_rows),
     .attention = &TN_FOR_ISA(tn_attention_kernels),
     .recurrent = &TN_FOR_ISA(tn_recurrent_kernels),
+    .typed = &TN_FOR_ISA(tn_typed_kernels),
     .winograd = &TN_FOR_ISA(tn_winograd_kernels),
 };
