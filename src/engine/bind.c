@@ -170,16 +170,16 @@ static tn_status bind(tn_binder *binder, tn_tensor *const *inputs) {
 }
 
 tn_status tn_bind_segment(const tn_plan *plan, const tn_segment *segment, tn_tensor *const *inputs,
-                          tn_binding **binding) {
+                          tn_arena *scratch, tn_binding **binding) {
   tn_arena arena = {plan->context};
   TN_TRY(TN_NEW(&arena, *binding, 1));
   (*binding)->arena = arena;
-  tn_binder binder = {plan,           segment, plan->context->kernels, *binding, &(*binding)->arena,
-                      {plan->context}};
+  tn_binder binder = {plan,    segment, plan->context->kernels, *binding, &(*binding)->arena,
+                      *scratch};
   binder.symbols.arena = &binder.work;
   tn_status status = bind(&binder, inputs);
   tn_status_free(tn_symbols_take_error(&binder.symbols));
-  tn_arena_free(&binder.work);
+  *scratch = binder.work;
   if (status) {
     tn_binding_free(*binding);
     *binding = NULL;

@@ -20,7 +20,7 @@ typedef struct tn_binder {
   const tn_kernels *kernels;
   tn_binding *binding;
   tn_arena *kept;  // The binding's arena.
-  tn_arena work;   // Freed when binding ends.
+  tn_arena work;   // The caller's scratch, on loan.
   tn_symbols symbols;
   tn_slot *slots;
   tn_call *calls;         // By position in the segment.

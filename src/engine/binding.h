@@ -38,9 +38,10 @@ typedef struct tn_binding {
   size_t references;       // Guarded by the cache's lock.
 } tn_binding;
 
-// `inputs` has a tensor for each of the segment's inputs.
+// `inputs` has a tensor for each of the segment's inputs. Nothing in `scratch` is needed
+// afterwards.
 tn_status tn_bind_segment(const tn_plan *plan, const tn_segment *segment, tn_tensor *const *inputs,
-                          tn_binding **binding);
+                          tn_arena *scratch, tn_binding **binding);
 void tn_binding_free(tn_binding *binding);
 
 // Gives every storage in the arena its offset, and the binding its arena's size.

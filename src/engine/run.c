@@ -63,8 +63,11 @@ static tn_status run_binding(run_state *run, const tn_segment *segment, tn_tenso
 
 static tn_status run_static(run_state *run, const tn_segment *segment, tn_tensor *const *inputs) {
   tn_binding *binding;
-  TN_TRY(tn_borrow_binding(run->runner, segment, inputs, &run->workspace->run_scratch, &binding));
-  tn_status status = run_binding(run, segment, inputs, binding);
+  tn_status status =
+      tn_borrow_binding(run->runner, segment, inputs, run->context.scratch, &binding);
+  tn_arena_reset(run->context.scratch);
+  if (status) return status;
+  status = run_binding(run, segment, inputs, binding);
   tn_return_binding(run->runner, binding);
   return status;
 }

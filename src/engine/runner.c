@@ -107,7 +107,7 @@ tn_status tn_borrow_binding(tn_runner *runner, const tn_segment *segment, tn_ten
 
   // Two threads may bind the same shapes at once. Both results are right, and one ages out.
   tn_binding *made;
-  TN_TRY(tn_bind_segment(runner->plan, segment, inputs, &made));
+  TN_TRY(tn_bind_segment(runner->plan, segment, inputs, scratch, &made));
   made->key.size = size;
   tn_status status = tn_arena_copy(&made->arena, key, size, &made->key.data);
   if (status) {

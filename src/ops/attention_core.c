@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "kernels/attention.h"
 #include "kernels/copy.h"
 
 static tn_text head_shape_text(const tn_call *call, const tn_head_shape *shape) {
@@ -63,11 +64,16 @@ void tn_connect_cached_attention(const tn_call *call, size_t past,
     *results[i] = tn_find_heads(call->outputs[i], &shapes->output, 0);
 }
 
-static tn_key_span span_of(const tn_attention *attention, int64_t sample) {
+tn_key_span tn_span_of(const tn_attention *attention, int64_t sample) {
   if (attention->spans) return attention->spans[sample];
   int64_t past = attention->past_key.view.dims[TN_TOKEN_AXIS];
   int64_t count = past + attention->key.view.dims[TN_TOKEN_AXIS];
   return (tn_key_span){past, count, count, past};
+}
+
+double tn_scale_of(const tn_attention *attention) {
+  int64_t size = attention->query.view.dims[TN_ELEMENT_AXIS];
+  return isnan(attention->rule.scale) ? 1 / sqrt((double)TN_MAX(size, 1)) : attention->rule.scale;
 }
 
 static tn_view tokens_of(const tn_heads *heads, int64_t sample, int64_t first, int64_t count) {
@@ -78,15 +84,14 @@ static tn_view tokens_of(const tn_heads *heads, int64_t sample, int64_t first, i
   return view;
 }
 
-// Room in the cache beyond a sample's tokens is zeroed.
-static void update_cache(tn_team team, const tn_attention *attention, const tn_heads *past,
-                         const tn_heads *fresh, const tn_heads *present) {
+void tn_update_cache(tn_team team, const tn_attention *attention, const tn_heads *past,
+                     const tn_heads *fresh, const tn_heads *present) {
   if (!present->type || !tn_view_count(&present->view)) return;
   tn_heads zeros = {.data = &(double){0}};
   zeros.view = tn_view_broadcast(&zeros.view, 4, present->view.dims);
   const tn_heads *sources[] = {past, fresh, &zeros};
   for (int64_t sample = 0; sample < present->view.dims[TN_BATCH_AXIS]; sample++) {
-    tn_key_span span = span_of(attention, sample);
+    tn_key_span span = tn_span_of(attention, sample);
     const int64_t starts[] = {0, span.past, span.count, present->view.dims[TN_TOKEN_AXIS]};
     for (size_t i = 0; i < TN_COUNT_OF(sources); i++) {
       int64_t count = starts[i + 1] - starts[i];
@@ -104,11 +109,9 @@ typedef struct key_range {
 } key_range;
 
 static key_range window_of(const tn_attention_rule *rule, const tn_key_span *span, int64_t token) {
-  int64_t position = span->position + token;
-  int64_t end = span->visible;
-  if (rule->right >= 0 && rule->right < end - position) end = TN_MAX(position + rule->right + 1, 0);
-  int64_t first = rule->left >= 0 && rule->left < position ? position - rule->left : 0;
-  return (key_range){TN_MIN(first, end), end};
+  tn_key_range keys =
+      tn_keys_in_window(span->position + token, rule->left, rule->right, span->visible);
+  return (key_range){(int64_t)keys.first, (int64_t)keys.end};
 }
 
 // One task's memory, and the query that it is working on.
@@ -152,7 +155,7 @@ static void report(const worker *w, tn_score_stage stage, key_range range, doubl
 static void compute_scores(const worker *w) {
   const tn_attention_rule *rule = &w->attention->rule;
   int64_t size = w->attention->query.view.dims[TN_ELEMENT_AXIS];
-  double scale = isnan(rule->scale) ? 1 / sqrt((double)TN_MAX(size, 1)) : rule->scale;
+  double scale = tn_scale_of(w->attention);
   key_range range = scored_keys(w, w->row[TN_TOKEN_AXIS]);
   tn_load_row(&w->attention->query, w->row, 0, size, w->vector);
   for (int64_t key = range.first; key < range.end; key++) {
@@ -249,7 +252,7 @@ static void attend_heads(const void *argument, size_t task) {
     w.row[TN_BATCH_AXIS] = index / dims[TN_HEAD_AXIS];
     int64_t head = w.row[TN_HEAD_AXIS] = index % dims[TN_HEAD_AXIS];
     if (index == begin || head % group == 0) {
-      w.span = span_of(a, w.row[TN_BATCH_AXIS]);
+      w.span = tn_span_of(a, w.row[TN_BATCH_AXIS]);
       if (!a->given.type) load_head(&w, &a->past_key, &a->key, head / group, w.keys);
       if (a->output.type) load_head(&w, &a->past_value, &a->value, head / group, w.values);
     }
@@ -266,14 +269,15 @@ static bool has_elements(const tn_heads *heads) {
 
 tn_status tn_attend(const tn_call *call, const tn_attention *attention) {
   const tn_attention *a = attention;
-  update_cache(call->team, a, &a->past_key, &a->key, &a->present_key);
-  update_cache(call->team, a, &a->past_value, &a->value, &a->present_value);
+  tn_update_cache(call->team, a, &a->past_key, &a->key, &a->present_key);
+  tn_update_cache(call->team, a, &a->past_value, &a->value, &a->present_value);
   if (!has_elements(&a->output) && !has_elements(&a->scores)) return NULL;
 
   const int64_t *dims = a->query.view.dims;
   size_t keys = 0;
   for (int64_t sample = 0; sample < dims[TN_BATCH_AXIS]; sample++)
-    keys = TN_MAX(keys, (size_t)span_of(a, sample).count);
+    keys = TN_MAX(keys, (size_t)tn_span_of(a, sample).count);
+  if (tn_kernels_can_attend(call, a)) return tn_attend_by_kernels(call, a, keys);
   size_t key_size = (size_t)dims[TN_ELEMENT_AXIS];
   size_t value_size = (size_t)a->value.view.dims[TN_ELEMENT_AXIS];
   attention_job job = {.heads = (size_t)(dims[TN_BATCH_AXIS] * dims[TN_HEAD_AXIS])};

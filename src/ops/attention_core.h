@@ -69,4 +69,16 @@ void tn_connect_cached_attention(const tn_call *call, size_t past,
                                  const tn_attention_shapes *shapes, tn_attention *attention);
 tn_status tn_attend(const tn_call *call, const tn_attention *attention);
 
+// Between tn_attend and its float32 path, which a call with kernels takes.
+
+tn_key_span tn_span_of(const tn_attention *attention, int64_t sample);
+double tn_scale_of(const tn_attention *attention);
+// Room in the cache beyond a sample's tokens is zeroed.
+void tn_update_cache(tn_team team, const tn_attention *attention, const tn_heads *past,
+                     const tn_heads *fresh, const tn_heads *present);
+bool tn_kernels_can_attend(const tn_call *call, const tn_attention *attention);
+// The caches are up to date, and no sample has more than `most_keys`.
+tn_status tn_attend_by_kernels(const tn_call *call, const tn_attention *attention,
+                               size_t most_keys);
+
 #endif

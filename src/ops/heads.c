@@ -45,9 +45,15 @@ tn_status tn_require_head_groups(tn_dim heads, tn_dim shared) {
                     shared);
 }
 
+static tn_view view_of(const tn_operand *operand) {
+  tn_view view = tn_operand_view(operand);
+  for (int i = 0; operand->strides && i < view.rank; i++) view.strides[i] = operand->strides[i];
+  return view;
+}
+
 tn_heads tn_broadcast_heads(const tn_operand *operand, const tn_head_shape *shape) {
   if (!operand) return (tn_heads){0};
-  tn_view own = tn_operand_view(operand);
+  tn_view own = view_of(operand);
   return (tn_heads){
       operand->type, operand->data,
       tn_view_broadcast(&own, TN_DIMS(shape->batch, shape->heads, shape->length, shape->size))};
@@ -55,7 +61,7 @@ tn_heads tn_broadcast_heads(const tn_operand *operand, const tn_head_shape *shap
 
 tn_heads tn_find_heads(const tn_operand *operand, const tn_head_shape *shape, int64_t first) {
   if (!operand) return (tn_heads){0};
-  tn_view own = tn_operand_view(operand);
+  tn_view own = view_of(operand);
   if (operand->rank == 4) return (tn_heads){operand->type, operand->data, own};
   int64_t head_stride = operand->rank == 5 ? own.strides[2] : shape->size;
   tn_view view = {4,
@@ -65,7 +71,7 @@ tn_heads tn_find_heads(const tn_operand *operand, const tn_head_shape *shape, in
   return (tn_heads){operand->type, operand->data, view};
 }
 
-static char *element_of(const tn_heads *heads, const int64_t *row, int64_t element) {
+void *tn_element_of(const tn_heads *heads, const int64_t *row, int64_t element) {
   int64_t index = tn_view_locate(&heads->view, row, TN_ELEMENT_AXIS) +
                   element * heads->view.strides[TN_ELEMENT_AXIS];
   return (char *)heads->data + (size_t)index * tn_dtype_size(heads->type);
@@ -75,12 +81,12 @@ void tn_load_row(const tn_heads *heads, const int64_t *row, int64_t first, int64
                  double *values) {
   if (first >= end) return;
   bool repeats = !heads->view.strides[TN_ELEMENT_AXIS];
-  tn_convert(heads->type, element_of(heads, row, first), TN_FLOAT64, values + first,
+  tn_convert(heads->type, tn_element_of(heads, row, first), TN_FLOAT64, values + first,
              repeats ? 1 : (size_t)(end - first));
   for (int64_t i = first + 1; repeats && i < end; i++) values[i] = values[first];
 }
 
 void tn_store_row(const tn_heads *heads, const int64_t *row, const double *values) {
   size_t count = (size_t)heads->view.dims[TN_ELEMENT_AXIS];
-  if (count) tn_convert(TN_FLOAT64, values, heads->type, element_of(heads, row, 0), count);
+  if (count) tn_convert(TN_FLOAT64, values, heads->type, tn_element_of(heads, row, 0), count);
 }

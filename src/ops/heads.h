@@ -37,8 +37,9 @@ tn_heads tn_broadcast_heads(const tn_operand *operand, const tn_head_shape *shap
 // [batch, token, head, part, element]. An operand of rank 4 is taken as it is.
 tn_heads tn_find_heads(const tn_operand *operand, const tn_head_shape *shape, int64_t first);
 
-// `row` is a batch, a head and a token. Its elements from `first` to `end` - 1 go to or come from
-// the same places in `values`.
+// `row` is a batch, a head and a token.
+void *tn_element_of(const tn_heads *heads, const int64_t *row, int64_t element);
+// The row's elements from `first` to `end` - 1 go to or come from the same places in `values`.
 void tn_load_row(const tn_heads *heads, const int64_t *row, int64_t first, int64_t end,
                  double *values);
 void tn_store_row(const tn_heads *heads, const int64_t *row, const double *values);

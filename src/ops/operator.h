@@ -24,6 +24,8 @@ typedef struct tn_operand {
   const struct tn_operand *inner;
   tn_dtype key_type;  // Of a map, whose `inner` is its values.
   uint32_t varying;   // In `inner`: a bit for each axis whose size may differ between items.
+  // NULL for dense data. Only operands that are reached through ops/heads.h are given others.
+  const int64_t *strides;
 } tn_operand;
 
 // How an operator reaches the graphs in its attributes. The arrays have an entry for each of the
@@ -52,6 +54,8 @@ struct tn_call {
   tn_arena *keeper;   // Owns the tensors that tn_allocate_output makes.
   tn_team team;
   tn_host *host;  // For operators with graph attributes, which are dynamic.
+  // Set by the engine for attention and rotary embedding, whose float32 arithmetic these then do.
+  const struct tn_kernels *kernels;
 };
 
 struct tn_decoder {

@@ -1,5 +1,6 @@
 #include "ops/rotary.h"
 
+#include "kernels/attention.h"
 #include "ops/contrib.h"
 
 tn_status tn_list_positions(const tn_call *call, const tn_head_shape *shape, const tn_operand *ids,
@@ -20,6 +21,35 @@ static void load_angles(const tn_operand *table, int64_t row, size_t pairs, doub
   tn_convert(table->type, start, TN_FLOAT64, values, pairs);
 }
 
+typedef struct rotation_job {
+  const tn_attention_kernels *kernels;
+  const tn_rotation *rotation;
+  const tn_heads *source, *target;
+  size_t pairs;
+} rotation_job;
+
+static void rotate_floats(const void *argument, size_t begin, size_t end) {
+  const rotation_job *job = argument;
+  const tn_rotation *rotation = job->rotation;
+  const int64_t *dims = job->source->view.dims;
+  size_t pairs = job->pairs;
+  size_t rest = (size_t)dims[TN_ELEMENT_AXIS] - 2 * pairs;
+  for (int64_t token = (int64_t)begin; token < (int64_t)end; token++) {
+    size_t angles = (size_t)rotation->rows[token] * pairs;
+    const int64_t row[] = {token / dims[TN_TOKEN_AXIS], 0, token % dims[TN_TOKEN_AXIS]};
+    const float *first_source = tn_element_of(job->source, row, 0);
+    float *first_target = tn_element_of(job->target, row, 0);
+    for (int64_t head = 0; head < dims[TN_HEAD_AXIS]; head++) {
+      const float *x = first_source + head * job->source->view.strides[TN_HEAD_AXIS];
+      float *y = first_target + head * job->target->view.strides[TN_HEAD_AXIS];
+      job->kernels->rotate(pairs, rotation->interleaved,
+                           (const float *)rotation->cosines->data + angles,
+                           (const float *)rotation->sines->data + angles, x, y);
+      if (rest) memcpy(y + 2 * pairs, x + 2 * pairs, rest * sizeof *x);
+    }
+  }
+}
+
 tn_status tn_rotate(const tn_call *call, const tn_rotation *rotation, const tn_heads *source,
                     const tn_heads *target) {
   if (!tn_view_count(&source->view)) return NULL;
@@ -27,6 +57,16 @@ tn_status tn_rotate(const tn_call *call, const tn_rotation *rotation, const tn_h
   int last = rotation->cosines->rank - 1;
   int64_t table_rows = (int64_t)tn_operand_span(rotation->cosines, 0, last);
   size_t pairs = (size_t)rotation->cosines->dims[last];
+  int64_t length = dims[TN_TOKEN_AXIS];
+  int64_t tokens = dims[TN_BATCH_AXIS] * length;
+  for (int64_t token = 0; token < tokens; token++)
+    TN_TRY(tn_check_within("a position", rotation->rows[token], 0, table_rows - 1));
+  if (call->kernels && source->type == TN_FLOAT32) {
+    rotation_job job = {call->kernels->attention, rotation, source, target, pairs};
+    double cycles = (double)(dims[TN_HEAD_AXIS] * dims[TN_ELEMENT_AXIS]) / 2;
+    tn_parallel_ranges(call->team, (size_t)tokens, cycles, rotate_floats, &job);
+    return NULL;
+  }
   size_t step = rotation->interleaved ? 2 : 1;
   size_t partner = rotation->interleaved ? 1 : pairs;
   double *cosines;
@@ -35,9 +75,7 @@ tn_status tn_rotate(const tn_call *call, const tn_rotation *rotation, const tn_h
   TN_TRY(TN_NEW(call->scratch, cosines, pairs));
   TN_TRY(TN_NEW(call->scratch, sines, pairs));
   TN_TRY(TN_NEW(call->scratch, x, (size_t)dims[TN_ELEMENT_AXIS]));
-  int64_t length = dims[TN_TOKEN_AXIS];
-  for (int64_t token = 0; token < dims[TN_BATCH_AXIS] * length; token++) {
-    TN_TRY(tn_check_within("a position", rotation->rows[token], 0, table_rows - 1));
+  for (int64_t token = 0; token < tokens; token++) {
     load_angles(rotation->cosines, rotation->rows[token], pairs, cosines);
     load_angles(rotation->sines, rotation->rows[token], pairs, sines);
     for (int64_t head = 0; head < dims[TN_HEAD_AXIS]; head++) {

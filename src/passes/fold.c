@@ -44,11 +44,9 @@ static bool outputs_are_known(const tn_inference *inference, const tn_node *node
   return true;
 }
 
-static tn_status fold_from(tn_inference *inference, tn_graph *graph, size_t first);
-
 static tn_status fold_subgraph(tn_graph *graph, void *inference) {
   if (tn_graph_failure(inference, graph)) return NULL;
-  tn_status status = tn_settle_subgraph(inference, graph, fold_from(inference, graph, 0));
+  tn_status status = tn_settle_subgraph(inference, graph, tn_fold_nodes_from(inference, graph, 0));
   if (tn_status_code(status) != TN_BAD_MODEL) return status;
   // Like a fault that inference finds, it counts once the subgraph runs.
   tn_status_free(status);
@@ -61,7 +59,7 @@ static tn_status take_branch(tn_inference *inference, tn_node *node, bool condit
   const tn_graph *branch =
       tn_node_attribute(node, condition ? "then_branch" : "else_branch")->graph;
   TN_TRY(tn_inline_body(&(tn_inlining){node, branch}));
-  return fold_from(inference, graph, first);
+  return tn_fold_nodes_from(inference, graph, first);
 }
 
 static tn_status fold_node(tn_inference *inference, tn_node *node) {
@@ -96,7 +94,7 @@ static tn_status fold_node(tn_inference *inference, tn_node *node) {
 }
 
 // Nodes added meanwhile are folded by whoever adds them.
-static tn_status fold_from(tn_inference *inference, tn_graph *graph, size_t first) {
+tn_status tn_fold_nodes_from(tn_inference *inference, tn_graph *graph, size_t first) {
   for (size_t end = graph->nodes.count; first < end; first++)
     TN_TRY(fold_node(inference, graph->nodes.items[first]));
   return NULL;
@@ -109,7 +107,7 @@ static tn_status tidy(tn_graph *graph, void *unused) {
 
 tn_status tn_fold_constants(tn_graph *graph, tn_inference *inference) {
   TN_TRY(tn_infer_inputs(inference, graph));
-  TN_TRY(fold_from(inference, graph, 0));
+  TN_TRY(tn_fold_nodes_from(inference, graph, 0));
   TN_TRY(tn_graph_visit_all(graph, tidy, NULL));
   return tn_remove_dead_nodes(graph);
 }

@@ -17,6 +17,8 @@ tn_status tn_remove_dead_nodes(tn_graph *graph);
 // An If with a constant condition becomes its branch. It infers the whole graph as it goes,
 // starting from a fresh `inference`.
 tn_status tn_fold_constants(tn_graph *graph, tn_inference *inference);
+// The same for nodes that were just added, from position `first` on. It does not tidy the graph.
+tn_status tn_fold_nodes_from(tn_inference *inference, tn_graph *graph, size_t first);
 
 // These replace decomposed float32 functions with the standard operator, at that operator's opset.
 // `inference` covers the graph before and after.

@@ -53,7 +53,8 @@ def test_caches_grow_by_the_new_tokens():
 
 
 @pytest.mark.parametrize("room", [0, 9], ids=["growing cache", "fixed cache"])
-def test_decoding_token_by_token_equals_one_prompt(room):
+@pytest.mark.parametrize("node_by_node", [True, False])
+def test_decoding_token_by_token_equals_one_prompt(room, node_by_node):
     session = tenon.InferenceSession(
         parse("""g (float[1, seq, 64] x, float[1, 2, past, 8] keys, float[1, 2, past, 8] values,
             int32[1] last, int32 total, float[9, 3] cos, float[9, 3] sin)
@@ -61,7 +62,8 @@ def test_decoding_token_by_token_equals_one_prompt(room):
             y, new_keys, new_values = com.microsoft.GroupQueryAttention
                 <num_heads = 4, kv_num_heads = 2, do_rotary = 1, local_window_size = 3>(
                 x, "", "", keys, values, last, total, cos, sin)
-        }""")
+        }"""),
+        node_by_node=node_by_node,
     )
 
     def step(tokens, keys, values, total):
@@ -74,7 +76,9 @@ def test_decoding_token_by_token_equals_one_prompt(room):
     for index in range(7):
         result, *cache = step(tokens[:, index : index + 1], *cache, index + 1)
         results.append(result)
-    np.testing.assert_equal([np.concatenate(results, axis=1), *cache], expected)
+    np.testing.assert_equal(cache, expected[1:])
+    # The kernels sum in one order for a lone query and in another for a block of them.
+    assert_close([np.concatenate(results, axis=1)], expected[:1], bound=0 if node_by_node else 1e-6)
 
 
 def test_padding_in_a_cache_is_never_read():
