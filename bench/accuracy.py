@@ -1,13 +1,28 @@
 """What it means for one engine's outputs to match another's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from bench.samples import Array
 
 FLOAT32_BOUND = 1e-4
+FLOAT16_BOUND = 1e-2
+BFLOAT16_BOUND = 5e-2
+
+
+def as_arrays(outputs: Iterable[Any]) -> list[Array]:
+    """Copies of the outputs. ZipMap's rows become a table of keys and one of values."""
+    arrays = []
+    for output in outputs:
+        if isinstance(output, list):
+            arrays.append(np.array([list(row) for row in output]))
+            arrays.append(np.array([list(row.values()) for row in output], np.float32))
+        else:
+            arrays.append(np.array(output))
+    return arrays
 
 
 def relative_error(actual: Array, expected: Array) -> float:
@@ -32,9 +47,3 @@ def worst_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
     if len(actual) != len(expected):
         return math.inf
     return max(map(relative_error, actual, expected), default=math.inf)
-
-
-def matches(
-    actual: Sequence[Array], expected: Sequence[Array], bound: float = FLOAT32_BOUND
-) -> bool:
-    return worst_error(actual, expected) <= bound

@@ -58,6 +58,30 @@ def language_model(repository: str) -> Export:
     return Export(network, call, inputs, ["logits", *(f"present.{name}" for name in caches)])
 
 
+def text_encoder(repository: str) -> Export:
+    def call(model: Any, ids: Any, mask: Any, types: Any) -> tuple[Any, ...]:
+        return (model(ids, attention_mask=mask, token_type_ids=types).last_hidden_state,)
+
+    return Export(
+        load(transformers.AutoModel, repository),
+        call,
+        {
+            name: (torch.ones(2, 8, dtype=torch.int64), {0: "batch", 1: "seq"})
+            for name in ("input_ids", "attention_mask", "token_type_ids")
+        },
+        ["last_hidden_state"],
+    )
+
+
+def speech_encoder(repository: str) -> Export:
+    return Export(
+        load(transformers.WhisperModel, repository).encoder,
+        lambda model, audio: (model(audio).last_hidden_state,),
+        {"input_features": (torch.zeros(1, 80, 3000), {0: "batch"})},
+        ["last_hidden_state"],
+    )
+
+
 def speech_recognizer(repository: str) -> Export:
     def call(model: Any, audio: Any, ids: Any) -> tuple[Any, ...]:
         # Without a mask the decoder looks for packed sequences, which TorchScript cannot export.
@@ -97,7 +121,17 @@ def detector(repository: str) -> Export:
     )
 
 
-TASKS = {task.__name__: task for task in (language_model, speech_recognizer, classifier, detector)}
+TASKS = {
+    task.__name__: task
+    for task in (
+        language_model,
+        text_encoder,
+        speech_encoder,
+        speech_recognizer,
+        classifier,
+        detector,
+    )
+}
 
 
 def write(export: Export, dynamo: bool, destination: Path) -> None:

@@ -1,11 +1,11 @@
-"""Transformers from both of PyTorch's exporters, and a voice. They are tested, not timed."""
+"""Transformers from both of PyTorch's exporters, and a voice. The suite times two of them."""
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from bench import samples, sources
-from bench.models import Model
+from bench.model import Model
 from bench.samples import Feeds
 
 Cases = Mapping[str, tuple[int, ...]]
@@ -27,7 +27,7 @@ def _gpt2_step(rng: np.random.Generator, batch: int, tokens: int, past: int) -> 
 
 def _whisper_clip(rng: np.random.Generator, batch: int, tokens: int) -> Feeds:
     return {
-        "input_features": samples.pictures(rng, batch, 1, 80, 3000)[:, 0] * 2 - 1,
+        "input_features": samples.whisper_features(rng, batch),
         "decoder_input_ids": rng.integers(0, 50257, (batch, tokens)),
     }
 

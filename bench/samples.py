@@ -36,6 +36,19 @@ def imagenet_pictures(rng: np.random.Generator, batch: int, height: int, width: 
     return normalised
 
 
+def speech(rng: np.random.Generator, batch: int, length: int) -> Array:
+    """A vowel at 16 kHz, with a little noise."""
+    time = np.arange(length) / 16000
+    voice = sum(
+        np.sin(2 * np.pi * 140 * k * time + rng.random((batch, 1))) / k for k in range(1, 9)
+    )
+    return (0.2 * voice + 0.01 * rng.standard_normal((batch, length))).astype(np.float32)
+
+
+def whisper_features(rng: np.random.Generator, batch: int) -> Array:
+    return pictures(rng, batch, 1, 80, 3000)[:, 0] * 2 - 1
+
+
 def bert_sentences(rng: np.random.Generator, batch: int, tokens: int) -> Feeds:
     """The first sentence fills its row; the others are padded, so that the mask matters."""
     ids = rng.integers(FIRST_WORD_TOKEN, VOCABULARY_SIZE, (batch, tokens), dtype=np.int64)

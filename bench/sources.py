@@ -58,14 +58,39 @@ def from_test_data(file: str) -> Source:
     return write
 
 
+def light_model(name: str, *edits: str) -> Source:
+    """One of the onnx package's weightless graphs, after the named edits, with seeded weights."""
+
+    def write(destination: Path) -> None:
+        from bench import light_models
+
+        print(f"filling {destination.stem} with weights", file=sys.stderr)
+        light_models.write(name, edits, destination)
+
+    return write
+
+
+def moved_to_opset_7(source: Source) -> Source:
+    """For a file from before opsets, which ONNX Runtime refuses."""
+
+    def write(destination: Path) -> None:
+        from bench import early_models
+
+        source(destination)
+        early_models.move_to_opset_7(destination)
+
+    return write
+
+
 def with_extra_output(original: Path, value: str) -> Source:
-    """A copy of a model that also returns one of its inner float32 values."""
+    """A copy of a model that also returns one of its inner values, of its last output's type."""
 
     def write(destination: Path) -> None:
         import onnx
 
         model = onnx.load(original)
-        output = onnx.helper.make_tensor_value_info(value, onnx.TensorProto.FLOAT, None)
+        element_type = model.graph.output[-1].type.tensor_type.elem_type
+        output = onnx.helper.make_tensor_value_info(value, element_type, None)
         model.graph.output.append(output)
         onnx.save(model, destination)
 

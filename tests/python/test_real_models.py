@@ -8,10 +8,14 @@ import tenon
 from bench import accuracy, large_models, models
 from command_line import reports
 from oracle import reference_session
+from shared_models import FEEDS
 
 CATALOGUE = {**models.CATALOGUE, **large_models.CATALOGUE}
-MARKS = {name: [pytest.mark.full] for name in ("resnet18", "resnet50", "mobilenet_v2", "minilm")}
-MARKS |= {name: [pytest.mark.full, pytest.mark.heavy] for name in large_models.CATALOGUE}
+# Small, and made without a download.
+QUICK = ["ultraface_rfb320", "netspresso_yolox_0.7", "magika_v3_3", "mnist_cntk"]
+MARKS = {name: [pytest.mark.full, pytest.mark.heavy] for name in CATALOGUE}
+MARKS |= {name: [pytest.mark.full] for name in ("resnet18", "resnet50", "mobilenet_v2", "minilm")}
+MARKS |= {name: [] for name in QUICK}
 
 
 def path_of(model):
@@ -22,7 +26,7 @@ def path_of(model):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=MARKS.get(name, [])) for name in CATALOGUE]
+    "name", [pytest.param(name, marks=MARKS[name]) for name in CATALOGUE if name not in FEEDS]
 )
 def test_every_case_matches_in_one_session(name):
     model = CATALOGUE[name]
@@ -31,7 +35,7 @@ def test_every_case_matches_in_one_session(name):
     for case in model.cases:
         feeds = model.feeds(case)
         found, expected = (model.judged_parts(s.run(None, feeds)) for s in (ours, theirs))
-        assert accuracy.worst_error(found, expected) <= accuracy.FLOAT32_BOUND, case
+        assert accuracy.worst_error(found, expected) <= model.bound, case
 
 
 @pytest.mark.full

@@ -1,14 +1,18 @@
 """Other people's models against their oracles.
 
-test_real_models.py has the four that the benchmark times, and the tests of users' own operators
-have espcn_quant.
+test_real_models.py has the four that shared_models.py leaves out, and the tests of users' own
+operators have espcn_quant.
 """
+
+import shutil
 
 import numpy as np
 import onnx
 import pytest
 
 import tenon
+from bench import early_models
+from bench.accuracy import as_arrays
 from oracle import assert_close, reference_session
 from shared_models import FEEDS, feeds_of
 
@@ -30,16 +34,6 @@ def with_logits(path):
     return model.SerializeToString()
 
 
-def as_arrays(outputs):
-    """ZipMap's rows become a table of keys and one of values."""
-    for output in outputs:
-        if isinstance(output, list):
-            yield np.array([list(row) for row in output])
-            yield np.float32([list(row.values()) for row in output])
-        else:
-            yield output
-
-
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=[pytest.mark.heavy] * (n in HEAVY)) for n in FEEDS]
 )
@@ -47,7 +41,7 @@ def test_matches_onnxruntime(folder, name):
     model = with_logits(folder / f"{name}.onnx")
     ours, theirs = tenon.InferenceSession(model), reference_session(model)
     for feeds in feeds_of(name):
-        found, expected = (list(as_arrays(s.run(None, feeds))) for s in (ours, theirs))
+        found, expected = (as_arrays(s.run(None, feeds)) for s in (ours, theirs))
         assert_close(found, expected, bound=1e-2 if name == "squeezenet_fp16" else 1e-4)
 
 
@@ -88,25 +82,10 @@ def test_a_stream_with_its_state(folder, name, signal, states):
     assert_close(*results)
 
 
-def test_a_file_without_an_opset(folder):
+def test_a_file_without_an_opset(folder, tmp_path):
     """ONNX Runtime refuses super_resolution, so it runs a copy moved to opset 7."""
-    repaired = onnx.load(folder / "super_resolution.onnx")
-    repaired.ir_version = 3
-    repaired.opset_import.add(version=7)
-    for index, node in enumerate(list(repaired.graph.node)):
-        for attribute in node.attribute:
-            attribute.type = attribute.INTS if attribute.ints else attribute.INT
-        if node.op_type == "Add":
-            del node.attribute[:]
-            next(w for w in repaired.graph.initializer if w.name == node.input[1]).dims.extend(
-                [1, 1]
-            )
-        elif node.op_type == "Reshape":
-            shape = np.int64(node.attribute.pop().ints)
-            node.input.append(f"shape{index}")
-            repaired.graph.initializer.append(onnx.numpy_helper.from_array(shape, node.input[1]))
-    del repaired.graph.input[1:]
-    repaired.ir_version = 4
+    repaired = shutil.copyfile(folder / "super_resolution.onnx", tmp_path / "repaired.onnx")
+    early_models.move_to_opset_7(repaired)
     feeds = {"1": np.random.default_rng(0).random((1, 1, 224, 224), np.float32)}
     found = tenon.InferenceSession(folder / "super_resolution.onnx").run(None, feeds)
-    assert_close(found, reference_session(repaired.SerializeToString()).run(None, feeds))
+    assert_close(found, reference_session(repaired).run(None, feeds))
