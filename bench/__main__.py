@@ -1,79 +1,95 @@
 """Times Tenon against other engines and checks its outputs. Exits 1 if any fails to match."""
 
 import argparse
-import importlib.util
-import math
 import sys
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Sequence
 
-from bench import comparison, engines, machine, models, report
+from bench import agreement, arguments, comparisons, contest, machine, report, suite
+from bench.cache import UnavailableError
+from bench.engines import ONNXRUNTIME, TENON, Contender
 
-
-def _model_names(text: str) -> list[str]:
-    names = list(dict.fromkeys(text.split(",")))
-    if unknown := [name for name in names if name not in models.CATALOGUE]:
-        raise argparse.ArgumentTypeError(
-            f"unknown: {', '.join(unknown)}; the models are {', '.join(models.CATALOGUE)}"
-        )
-    return names
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, found '{text}'")
-    return int(text)
-
-
-def _counts(text: str) -> list[int]:
-    return sorted({_count(part) for part in text.split(",")})
+USUAL_TIMING = contest.Timing(rounds=5, seconds=0.08)
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    add = parser.add_argument
-    add("--models", type=_model_names, default=list(models.CATALOGUE), help="a,b (default: all)")
-    add("--threads", type=_counts, default="1,2", help="thread counts (default: %(default)s)")
-    add("--rounds", type=_count, default=5, help="processes per figure (default: %(default)s)")
-    add("--seconds", type=float, default=0.7, help="timed in each round (default: %(default)s)")
-    add("--json", type=Path, metavar="FILE", help="also write the results here")
-    arguments = parser.parse_args()
-    if not 0 <= arguments.seconds < math.inf:
-        parser.error(f"--seconds must be finite and not negative, found {arguments.seconds}")
-    # Better found now than after minutes of timing.
-    if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
-        parser.error(f"--json must name a file in an existing folder, found {arguments.json}")
-    return arguments
+    lists = {"--parts": comparisons.PARTS, "--rivals": comparisons.RIVALS, "--models": suite.SUITE}
+    for option, known in lists.items():
+        parser.add_argument(
+            option,
+            type=arguments.names_from(known),
+            default=list(known),
+            metavar="A,B",
+            help=f"from {', '.join(known)} (default: all)",
+        )
+    arguments.add_contest_options(parser, USUAL_TIMING)
+    return parser.parse_args()
 
 
-def _fetch(names: list[str]) -> dict[str, str]:
-    """Fills the cache before any timing starts. Returns why each unavailable model is so."""
-    skipped = {}
+def _unfit_parts() -> dict[str, str]:
+    """The parts that mean nothing on this processor, and why."""
+    unfit, features = {}, machine.features()
+    if not features & {"avx512_bf16", "amx_bf16", "bf16"}:
+        unfit["bf16"] = "the processor has no bf16 products"
+    if "avx512f" not in features:
+        unfit["avx2"] = "the processor has no AVX-512 to compare with"
+    return unfit
+
+
+def _available(names: Sequence[str], skipped: dict[str, str]) -> list[suite.Entry]:
+    """Fills the cache before any timing starts."""
     for name in names:
         try:
-            models.CATALOGUE[name].path()
-            models.CATALOGUE[name].path_with_logits()
-        except models.UnavailableError as error:
+            suite.SUITE[name].model.path_with_logits()
+        except UnavailableError as error:
             skipped[name] = str(error)
-    return skipped
+    return [suite.SUITE[name] for name in names if name not in skipped]
+
+
+def _measure(results: report.Report, entries: Sequence[suite.Entry]) -> None:
+    """Parts that need the same workload share one contest."""
+    contests: dict[tuple[str, int], list[Contender]] = defaultdict(list)
+    for each in results.comparisons:
+        contests[each.variant, each.subject.threads] += [each.subject, each.rival]
+    for (variant, threads), contenders in contests.items():
+        for entry in [suite.ONE_NODE] if variant == suite.BARE_CALL else entries:
+            if (workload := entry.variant(variant)) is None:
+                continue
+            print(f"{entry.name}: {variant}, {comparisons.on_threads(threads)}", file=sys.stderr)
+            measured = contest.hold_in_new_processes(
+                contenders, workload, results.timing, entry.model.judged_parts, entry.model.bound
+            )
+            results.measurements.append(report.Measurement(entry, variant, measured))
+
+
+def _measure_agreement(results: report.Report, names: Sequence[str], threads: int) -> None:
+    for name in (name for name in agreement.MODELS if name in names):
+        print(f"{name}: top classes in bf16", file=sys.stderr)
+        try:
+            results.other_figures.append(agreement.measure(name, threads))
+        except UnavailableError as error:
+            results.skipped[f"agreement of {name}"] = str(error)
 
 
 def main() -> int:
-    arguments = _parse_arguments()
-    if missing := [name for name in engines.ENGINES if importlib.util.find_spec(name) is None]:
-        sys.exit(f"bench: {sys.executable} cannot import {', '.join(missing)}")
+    options = _parse_arguments()
+    skipped = {part: why for part, why in _unfit_parts().items() if part in options.parts}
+    parts = [part for part in options.parts if part not in skipped]
+    chosen = comparisons.select(parts, options.rivals, options.threads)
+    arguments.require_modules({TENON, ONNXRUNTIME, *(each.rival.engine for each in chosen)})
 
-    skipped = _fetch(arguments.models)
-    rows = []
-    for name in (name for name in arguments.models if name not in skipped):
-        for threads in arguments.threads:
-            print(f"timing {name}, threads: {threads}", file=sys.stderr)
-            rows.append(comparison.compare(name, threads, arguments.rounds, arguments.seconds))
+    timing = contest.Timing(options.rounds, options.seconds)
+    results = report.Report(chosen, timing, machine.describe(), skipped=skipped)
+    needs_suite = any(each.variant != suite.BARE_CALL for each in chosen)
+    _measure(results, _available(options.models, skipped) if needs_suite else [])
+    if "agreement" in parts:
+        _measure_agreement(results, options.models, max(options.threads))
 
-    results = report.Report(rows, skipped, machine.describe(), arguments.rounds, arguments.seconds)
     print(report.as_markdown(results))
-    if arguments.json:
-        arguments.json.write_text(report.as_json(results))
-    return 0 if rows and all(row.passed() for row in rows) else 1
+    if options.json:
+        options.json.write_text(report.as_json(results))
+    return 0 if results.is_sound() else 1
 
 
 if __name__ == "__main__":

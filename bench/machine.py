@@ -4,21 +4,31 @@ import os
 import platform
 from pathlib import Path
 
+NOTABLE_FEATURES = ("avx2", "avx512f", "avx512_bf16", "amx_bf16", "asimd", "bf16")
+
+
+def _processor_facts() -> dict[str, str]:
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    return {key.strip(): value.strip() for key, _, value in lines}
+
+
+def features() -> set[str]:
+    facts = _processor_facts()
+    return set(facts.get("flags", facts.get("Features", "")).split())
+
 
 def _processor() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else ():
-        key, _, value = line.partition(":")
-        if key.strip() == "model name":
-            return value.strip()
-    return platform.processor() or platform.machine()
+    """A virtual machine's name for it may leave out the generation, which the numbers give."""
+    facts = _processor_facts()
+    details = [f"{key} {facts[key]}" for key in ("cpu family", "model", "CPU part") if key in facts]
+    details += sorted(features().intersection(NOTABLE_FEATURES))
+    return f"{facts.get('model name', platform.machine())} ({', '.join(details)})"
 
 
 def describe() -> dict[str, str]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     description = {
         "Processor": _processor(),
-        "Cores": str(cores),
+        "Cores": str(len(os.sched_getaffinity(0))),
         "System": f"{platform.system()} {platform.machine()}",
         "Python": platform.python_version(),
     }

@@ -43,17 +43,31 @@ def hugging_face(repository: str, file: str) -> Source:
     return write
 
 
+def in_test_data(name: str) -> Path:
+    path = Path(os.environ.get("TENON_TEST_DATA") or cache.PROJECT_ROOT.parent / "shared") / name
+    if not path.exists():
+        raise cache.UnavailableError(
+            f"{path} is absent; set TENON_TEST_DATA to the folder that holds {name}"
+        )
+    return path
+
+
+def from_text(text: str) -> Source:
+    """A model in ONNX's text syntax."""
+
+    def write(destination: Path) -> None:
+        import onnx
+
+        onnx.save(onnx.parser.parse_model(text), destination)
+
+    return write
+
+
 def from_test_data(file: str) -> Source:
     """A model that belongs to others and so is kept outside the project."""
 
     def write(destination: Path) -> None:
-        root = Path(os.environ.get("TENON_TEST_DATA") or cache.PROJECT_ROOT.parent / "shared")
-        original = root / "models" / "onnx" / file
-        if not original.is_file():
-            raise cache.UnavailableError(
-                f"{original} is absent; set TENON_TEST_DATA to the folder that holds models/onnx"
-            )
-        shutil.copyfile(original, destination)
+        shutil.copyfile(in_test_data(f"models/onnx/{file}"), destination)
 
     return write
 

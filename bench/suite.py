@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bench import large_models, models
+from bench import large_models, models, small_models, sources
 from bench.model import TIMED_CASE, Model, Sizes
 from bench.samples import Feeds
 from bench.workload import Workload
 
 CLASSIC, SMALL, TRANSFORMERS = GROUPS = ("classic", "mobile and small", "transformers")
+
+# The variants of a workload. The last is only for ONE_NODE.
+USUAL, BATCHED, CHANGING, BARE_CALL = "usual", "batched", "changing sizes", "bare call"
 
 LARGE_BATCH = 8
 # More than the 16 bindings that a Tenon session keeps, so that no call finds its own.
@@ -36,10 +39,18 @@ class Entry:
     def workload(self) -> Workload:
         return self._workload([self.model.feeds_at(self.sizes)])
 
-    def batched_workload(self) -> Workload:
+    def variant(self, name: str) -> Workload | None:
+        """None if the model has no such variant."""
+        if name == BATCHED:
+            return self._batched_workload() if self.batches else None
+        if name == CHANGING:
+            return self._changing_workload() if self.free_sizes else None
+        return self.workload()
+
+    def _batched_workload(self) -> Workload:
         return self._workload([self.model.feeds_at((LARGE_BATCH, *self.sizes[1:]))])
 
-    def changing_workload(self) -> Workload:
+    def _changing_workload(self) -> Workload:
         """Each free length takes distinct values from half to 1.25 times its usual one."""
         rng = np.random.default_rng(0)
         table = np.tile(self.sizes, (CHANGING_SIZE_COUNT, 1))
@@ -90,10 +101,11 @@ def _entry(
     return kind(name, group, found, sizes or found.cases[TIMED_CASE], family or name, batches, free)
 
 
+# To save time, a large graph is batched only once, however many entries it has.
 _ENTRIES = (
     _entry(CLASSIC, "alexnet"),
-    _entry(CLASSIC, "caffenet", family="alexnet"),
-    _entry(CLASSIC, "rcnn_ilsvrc13", family="alexnet"),
+    _entry(CLASSIC, "caffenet", family="alexnet", batches=False),
+    _entry(CLASSIC, "rcnn_ilsvrc13", family="alexnet", batches=False),
     _entry(CLASSIC, "densenet121"),
     _entry(CLASSIC, "googlenet"),
     _entry(CLASSIC, "inception_v2"),
@@ -102,7 +114,7 @@ _ENTRIES = (
     _entry(CLASSIC, "shufflenet"),
     _entry(CLASSIC, "squeezenet"),
     _entry(CLASSIC, "vgg16"),
-    _entry(CLASSIC, "vgg19", family="vgg16"),
+    _entry(CLASSIC, "vgg19", family="vgg16", batches=False),
     _entry(SMALL, "mobilenet_v2", free=_SIDES),
     _entry(SMALL, "mobilenet_v3", free=_SIDES),
     _entry(SMALL, "efficientnet_b0", free=_SIDES),
@@ -125,7 +137,7 @@ _ENTRIES = (
     _entry(TRANSFORMERS, "minilm_16", "minilm", (1, 16)),
     _entry(TRANSFORMERS, "minilm_128", "minilm", (1, 128), free=_TOKENS),
     _entry(TRANSFORMERS, "bert_base_128", "bert_base", (1, 128), free=_TOKENS),
-    _entry(TRANSFORMERS, "bert_base_384", "bert_base", (1, 384)),
+    _entry(TRANSFORMERS, "bert_base_384", "bert_base", (1, 384), batches=False),
     _entry(TRANSFORMERS, "vit_b16", "vit_torchscript"),
     _entry(TRANSFORMERS, "swin_tiny"),
     _entry(TRANSFORMERS, "whisper_tiny_encoder"),
@@ -140,6 +152,17 @@ _ENTRIES = (
 )
 
 SUITE: Mapping[str, Entry] = {entry.name: entry for entry in _ENTRIES}
+
+_RELU = Model(
+    "one_relu",
+    "a single node",
+    sources.from_text(
+        '<ir_version: 9, opset_import: ["": 19]> g (float[1,4] x) => (float[1,4] y) {y = Relu(x)}'
+    ),
+    small_models.features("x"),
+    {TIMED_CASE: (1, 4)},
+)
+ONE_NODE = Entry(_RELU.name, "", _RELU, _RELU.cases[TIMED_CASE], _RELU.name, False, ())
 
 
 def main() -> None:

@@ -1,105 +1,90 @@
-"""Times one engine on one model, in a process of its own.
+"""What an engine's own process does: opens a workload, times it and hands over its outputs."""
 
-Idle workers of a thread pool spin for a while, and would take cores from the next engine.
-"""
-
-import importlib
-import os
-import pickle
+import contextlib
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
+from time import perf_counter
+from typing import Any
 
-import numpy as np
+from bench import accuracy, engines
+from bench.samples import Array
+from bench.workload import Workload
 
-from bench import engines, models
-from bench.samples import Array, Feeds
-
-WARM_UP_SHARE = 0.3
-MINIMUM_RUNS = 5
-TIMEOUT_SECONDS = 600
-CHILD_PROGRAM = "import sys, bench.trial; bench.trial.serve(sys.argv[1])"
-
-
-class TrialError(Exception):
-    """The engine refused the model, crashed or hung."""
+# Shorter runs are timed several at once, so that reading the clock does not count.
+SHORTEST_SAMPLE_SECONDS = 1e-3
 
 
-@dataclass(frozen=True)
 class Trial:
-    engine: str
-    model: str
-    threads: int
-    seconds: float
+    """Its public methods are the requests that a Worker can make."""
+
+    def load(self, contender: engines.Contender) -> str:
+        """Returns the engine's version."""
+        self._contender = contender
+        return str(engines.load(contender.engine).__version__)
+
+    def open(self, workload: Workload) -> tuple[float, float]:
+        """Returns the milliseconds from the file to the first result, and those of a whole run."""
+        self._workload = workload
+        start = perf_counter()
+        self._run = self._contender.open(workload)
+        opened = perf_counter()
+        calls = workload.play(self._run)
+        first = next(calls)
+        answered = perf_counter()
+        self._latest: Sequence[Any] = [first, *calls]
+        return 1e3 * (answered - start), 1e3 * (perf_counter() - opened)
+
+    def time(self, seconds: float) -> float:
+        """Runs at least once, and returns the median in milliseconds."""
+        workload, run = self._workload, self._run
+        one_call = len(workload.calls) == 1
+        play = partial(run, workload.calls[0]) if one_call else lambda: list(workload.play(run))
+        self._latest = ()
+        samples: list[float] = []
+        repeats, deadline = 1, perf_counter() + seconds
+        while not samples or perf_counter() < deadline:
+            start = perf_counter()
+            for _ in range(repeats):
+                outputs = play()
+            samples.append((perf_counter() - start) / repeats)
+            repeats = max(1, int(SHORTEST_SAMPLE_SECONDS / samples[-1]))
+        self._latest = [outputs] if one_call else outputs
+        # The first run finds another engine's data in the caches.
+        return 1e3 * statistics.median(samples[1:] or samples)
+
+    def peak_megabytes(self) -> float:
+        # getrusage would include the parent's peak, which survives exec.
+        lines = Path("/proc/self/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
+
+    def outputs(self) -> list[list[Array]]:
+        """By call, of the last timed run: state that leaks from run to run shows as an error."""
+        return [accuracy.as_arrays(outputs) for outputs in self._latest]
+
+    def logits(self) -> list[Array]:
+        """By call. An extra output can prevent a fusion, so this copy is never the one timed."""
+        if self._workload.model_with_logits is None:
+            return []
+        copy = replace(self._workload, model=self._workload.model_with_logits)
+        return accuracy.as_arrays(outputs[-1] for outputs in copy.play(self._contender.open(copy)))
 
 
-@dataclass(frozen=True)
-class Result:
-    median_ms: float
-    judged_outputs: list[Array]
-    engine_version: str
-
-
-def run_isolated(trial: Trial) -> Result:
-    """Returns only after the trial's process has ended."""
-    with tempfile.TemporaryDirectory() as scratch:
-        exchange = Path(scratch) / "trial.pickle"
-        exchange.write_bytes(pickle.dumps(trial))
+def serve(connection: Connection) -> None:
+    """Answers each request with a failure's message or None, and a result."""
+    trial = Trial()
+    while True:
+        request, arguments = connection.recv()
         try:
-            process = subprocess.run(
-                [sys.executable, "-c", CHILD_PROGRAM, exchange],
-                # NumPy's own pool spins too.
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=TIMEOUT_SECONDS + trial.seconds,
-                check=False,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise TrialError(f"no result after {error.timeout:.0f} seconds") from error
-        if process.returncode < 0:
-            raise TrialError(f"ended by signal {-process.returncode}")
-        if process.returncode > 0:
-            raise TrialError(process.stderr.strip() or f"exit status {process.returncode}")
-        result: Result = pickle.loads(exchange.read_bytes())
-        return result
+            connection.send((None, getattr(trial, request)(*arguments)))
+        except Exception as error:  # Every engine has exception types of its own.
+            connection.send((f"{type(error).__name__}: {' '.join(str(error).split())}", None))
 
 
-def _median_ms(run: engines.Run, feeds: Feeds, seconds: float) -> float:
-    durations: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while len(durations) < MINIMUM_RUNS or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        run(feeds)
-        durations.append(time.perf_counter() - start)
-    return 1000 * statistics.median(durations)
-
-
-def run_here(trial: Trial) -> Result:
-    engine, model = engines.ENGINES[trial.engine], models.CATALOGUE[trial.model]
-    feeds = model.feeds()
-    run = engine.open(model.path(), trial.threads)
-    _median_ms(run, feeds, trial.seconds * WARM_UP_SHARE)
-    median_ms = _median_ms(run, feeds, trial.seconds)
-
-    # Taken after the timing, so that state which leaks from run to run shows as an error.
-    outputs = model.judged_parts([np.array(output) for output in run(feeds)])
-    if model.logits is not None:
-        # An extra output can prevent a fusion, so this copy is never the one that is timed.
-        outputs.append(np.array(engine.open(model.path_with_logits(), trial.threads)(feeds)[-1]))
-    return Result(median_ms, outputs, importlib.import_module(trial.engine).__version__)
-
-
-def serve(exchange_file: str) -> None:
-    """The child's side: replaces the trial in the file with its result."""
-    exchange = Path(exchange_file)
-    try:
-        result = run_here(pickle.loads(exchange.read_bytes()))
-    except Exception as error:  # Every engine has exception types of its own.
-        sys.exit(f"{type(error).__name__}: {error}")
-    exchange.write_bytes(pickle.dumps(result))
+if __name__ == "__main__":
+    with contextlib.suppress(EOFError, ConnectionError, KeyboardInterrupt):
+        serve(Connection(int(sys.argv[1])))
