@@ -51,29 +51,46 @@ tn_axis_order tn_follow_layout(const tn_operand *shape, const tn_region *sources
   return tn_order_row_major();
 }
 
+// Adds links from `*next` on while they fit and keep the shape of `result`, then adds the step.
+static tn_status finish_chain(tn_binder *binder, const tn_value *result, const tn_fused_link **next,
+                              size_t available, tn_chain *chain, tn_region *regions, int streams) {
+  const tn_operand *shape = &tn_slot_of(binder, result)->facts;
+  for (; available && chain->count < TN_MAX_LINKS && streams < TN_MAX_STREAMS;
+       available--, ++*next) {
+    const tn_fused_link *fused = *next;
+    if (!same_shape(shape, &tn_slot_of(binder, fused->output)->facts)) break;
+    tn_link *link = &chain->links[chain->count++];
+    *link = fused->link;
+    if (fused->operand) {
+      link->stream = streams++;
+      regions[link->stream] = tn_slot_of(binder, fused->operand)->region;
+    }
+    TN_TRY(tn_add_labels(binder->kept, &binder->labels, fused->node));
+    result = fused->output;
+  }
+  TN_TRY(tn_bind_output(binder, result, tn_follow_layout(shape, regions + 1, streams - 1),
+                        TN_GAPS_BETWEEN_ROWS, &regions[0]));
+  return tn_add_chain_step(binder, chain, regions, streams);
+}
+
 tn_status tn_bind_links(tn_binder *binder, const tn_fused_link *links, size_t count) {
   for (const tn_fused_link *end = links + count; links < end;) {
-    const tn_operand *shape = &tn_slot_of(binder, links->output)->facts;
     tn_region regions[TN_MAX_STREAMS] = {[1] = tn_slot_of(binder, links->source)->region};
-    int streams = 2;
-    tn_chain chain = {0};
     binder->labels = (tn_label_list){0};
-    for (; links < end && chain.count < TN_MAX_LINKS && streams < TN_MAX_STREAMS &&
-           same_shape(shape, &tn_slot_of(binder, links->output)->facts);
-         links++) {
-      tn_link *link = &chain.links[chain.count++];
-      *link = links->link;
-      if (links->operand) {
-        link->stream = streams++;
-        regions[link->stream] = tn_slot_of(binder, links->operand)->region;
-      }
-      TN_TRY(tn_add_labels(binder->kept, &binder->labels, links->node));
-    }
-    TN_TRY(tn_bind_output(binder, links[-1].output,
-                          tn_follow_layout(shape, regions + 1, streams - 1), TN_GAPS_BETWEEN_ROWS,
-                          &regions[0]));
-    TN_TRY(tn_add_chain_step(binder, &chain, regions, streams));
+    TN_TRY(finish_chain(binder, links->output, &links, (size_t)(end - links), &(tn_chain){0},
+                        regions, 2));
   }
+  return NULL;
+}
+
+tn_status tn_end_with_chain(tn_binder *binder, const tn_group *group, tn_chain *chain,
+                            tn_region *regions, int count) {
+  const tn_fused_link *next = group->links;
+  size_t own = chain->count;
+  // The group's own list is shared between bindings, so it must be copied before it grows.
+  binder->labels.capacity = binder->labels.count;
+  TN_TRY(finish_chain(binder, group->result, &next, group->link_count, chain, regions, count));
+  binder->links_absorbed = chain->count - own;
   return NULL;
 }
 

@@ -12,6 +12,11 @@ tn_status tn_add_chain_step(tn_binder *binder, const tn_chain *chain, tn_region 
 // The order of axes for an element-wise result.
 tn_axis_order tn_follow_layout(const tn_operand *shape, const tn_region *sources, int count);
 
+// Ends a head with a chain step, which goes on with as many of the group's links as fit. Of the
+// TN_MAX_STREAMS regions, those from 1 to `count` - 1 are the chain's so far.
+tn_status tn_end_with_chain(tn_binder *binder, const tn_group *group, tn_chain *chain,
+                            tn_region *regions, int count);
+
 // A result seen as matrices. Its first `batch_rank` axes count them, one axis is the columns
 // (-1 for a single column), and all the others are the rows.
 typedef struct tn_matrix_axes {

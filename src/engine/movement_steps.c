@@ -1,6 +1,28 @@
 // Operators that only move elements. Most need no step at all.
+#include <stdlib.h>
+
 #include "engine/fast.h"
-#include "ops/resize.h"
+#include "ops/helpers.h"
+
+// The order nearest to the view's own in which it can be reshaped to `shape`. Axes that the
+// reshaping mixes stay together, where the innermost of them was, so a channel shuffle stays
+// channels-last.
+static tn_axis_order order_for_reshaping(const tn_view *view, const tn_operand *shape) {
+  tn_view ranked = *view;
+  int64_t old_span = 1;
+  int64_t new_span = 1;
+  for (int first = 0, end = 1, next = 0; end <= view->rank; end++) {
+    old_span *= view->dims[end - 1];
+    while (new_span < old_span && next < shape->rank) new_span *= shape->dims[next++];
+    if (new_span != old_span) continue;
+    int64_t least = INT64_MAX;
+    for (int i = first; i < end; i++)
+      if (view->dims[i] > 1) least = TN_MIN(least, llabs(view->strides[i]));
+    if (!least) return tn_order_row_major();
+    for (; first < end; first++) ranked.strides[first] = least;
+  }
+  return tn_view_order(&ranked);
+}
 
 static tn_status bind_view(tn_binder *binder, const tn_group *group, const tn_call *call,
                            bool *done) {
@@ -10,7 +32,8 @@ static tn_status bind_view(tn_binder *binder, const tn_group *group, const tn_ca
     *region = tn_operand_slot(call->inputs[0])->region;
     TN_TRY(call->op->restride(call, i, &region->view, done));
     if (*done) continue;
-    TN_TRY(tn_arrange_input(binder, call->inputs[0], tn_order_row_major(), region));
+    tn_axis_order order = order_for_reshaping(&region->view, call->outputs[i]);
+    TN_TRY(tn_arrange_input(binder, call->inputs[0], order, region));
     TN_TRY(call->op->restride(call, i, &region->view, done));
   }
   return NULL;
@@ -42,33 +65,7 @@ static tn_status bind_concat(tn_binder *binder, const tn_group *group, const tn_
   return NULL;
 }
 
-// Enlarging by whole factors is a copy with an extra axis for each, which the source repeats along.
-static tn_status bind_resize(tn_binder *binder, const tn_group *group, const tn_call *call,
-                             bool *done) {
-  int rank = call->inputs[0]->rank;
-  if (2 * rank <= TN_MAX_RANK) TN_TRY(tn_resize_only_repeats(call, done));
-  if (!*done) return NULL;
-  tn_region source = tn_operand_slot(call->inputs[0])->region;
-  tn_region target;
-  TN_TRY(tn_bind_output(binder, group->result, tn_view_order(&source.view), TN_GAPS_BETWEEN_ROWS,
-                        &target));
-  for (int i = 0; i < rank; i++) {
-    int64_t factor = target.view.dims[i] / source.view.dims[i];
-    if (factor == 1) continue;
-    int extra = target.view.rank++;
-    source.view.rank++;
-    source.view.dims[extra] = target.view.dims[extra] = factor;
-    source.view.strides[extra] = 0;
-    target.view.strides[extra] = target.view.strides[i];
-    target.view.dims[i] = source.view.dims[i];
-    target.view.strides[i] *= factor;
-  }
-  return tn_add_copy(binder, &target, &source);
-}
-
 const tn_fast_operator tn_movement_steps[] = {
     {"Concat", bind_concat, true},
-    {"Resize", bind_resize, true},
-    {"Upsample", bind_resize, true},
     {0},
 };

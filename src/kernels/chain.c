@@ -9,9 +9,35 @@ double tn_chain_cycles(const tn_kernels *kernels, const tn_chain *chain) {
   double cycles = 0;
   for (size_t i = 0; i < chain->count; i++) {
     tn_link_kind kind = chain->links[i].kind;
-    cycles += kind >= TN_LINK_SIGMOID && kind <= TN_LINK_SQRT ? 10 : 2;
+    cycles += (kind >= TN_LINK_SIGMOID && kind <= TN_LINK_SQRT) || kind == TN_LINK_POW ? 8 : 2;
   }
   return cycles / (double)kernels->gemm.lanes;
+}
+
+static tn_plane operand_of(const tn_link *link, const tn_plane *planes) {
+  return link->stream ? planes[link->stream] : (tn_plane){&link->alpha, 0, true};
+}
+
+// Describes as many links from `link` on as fit one affine pass, and returns the next.
+static const tn_link *gather_affine(const tn_link *link, const tn_link *end, const tn_plane *planes,
+                                    tn_affine *affine) {
+  // Adding -0 changes nothing, not even a zero's sign.
+  static const float nothing = -0.0F;
+  *affine = (tn_affine){.low = -INFINITY, .high = INFINITY};
+  if (link->kind == TN_LINK_ADD || link->kind == TN_LINK_SUB) {
+    affine->sign = link->kind == TN_LINK_ADD ? 1 : -1;
+    affine->before = operand_of(link++, planes);
+  }
+  if (link < end && link->kind == TN_LINK_MUL) {
+    affine->scale = operand_of(link++, planes);
+    affine->after = (tn_plane){&nothing, 0, true};
+    if (link < end && link->kind == TN_LINK_ADD) affine->after = operand_of(link++, planes);
+  }
+  if (link < end && link->kind == TN_LINK_CLAMP) {
+    affine->low = link->alpha;
+    affine->high = link++->beta;
+  }
+  return link;
 }
 
 void tn_chain_apply(const tn_kernels *kernels, const tn_chain *chain, size_t rows, size_t columns,
@@ -22,10 +48,17 @@ void tn_chain_apply(const tn_kernels *kernels, const tn_chain *chain, size_t row
     kernels->apply_link(&(tn_link){TN_LINK_TAKE}, rows, columns, result, x, out, out_stride);
     x = result;
   }
-  for (const tn_link *link = chain->links; link < chain->links + chain->count; link++) {
-    tn_plane y = link->stream ? planes[link->stream] : (tn_plane){&link->alpha, 0, true};
-    kernels->apply_link(link, rows, columns, x, y, out, out_stride);
-    x = result;
+  const tn_link *end = chain->links + chain->count;
+  for (const tn_link *link = chain->links; link < end; x = result) {
+    tn_affine affine;
+    const tn_link *next = link + 1 < end ? gather_affine(link, end, planes, &affine) : link;
+    if (next > link + 1) {
+      kernels->apply_affine(&affine, rows, columns, x, out, out_stride);
+      link = next;
+    } else {
+      kernels->apply_link(link, rows, columns, x, operand_of(link, planes), out, out_stride);
+      link++;
+    }
   }
 }
 

@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/transpose.h"
+
 enum {
   BLOCK_ELEMENTS = 4096,
   // A transposing block reads this many cache lines at once, few enough to stay in L1 even when
   // the stride maps them to few sets.
   TRANSPOSE_COLUMNS = 16,
   SHORT_ROW = 8,
+  // Up to this many bytes, a call of memcpy costs more than the copying.
+  SHORT_RUN = 128,
 };
 
 // Makes the loop along which the source is densest the blocks' rows.
@@ -34,7 +38,84 @@ void tn_copy_init(tn_copy *copy, size_t element_size, const tn_view *target,
   copy->element_size = element_size;
   tn_nest_init(&copy->nest, (const tn_view[]){*target, *source}, 2);
   bool transposes = prepare_transpose(&copy->nest);
-  tn_nest_cut(&copy->nest, transposes ? TRANSPOSE_COLUMNS : BLOCK_ELEMENTS, BLOCK_ELEMENTS);
+  // With few rows, the source's lines are used up at once and need not stay anywhere.
+  bool is_tall = transposes && copy->nest.dims[copy->nest.rank - 2] > SHORT_ROW;
+  size_t width = copy->nest.dims[copy->nest.rank - 1];
+  size_t columns = width < 2 * TRANSPOSE_COLUMNS ? width : TRANSPOSE_COLUMNS;
+  tn_nest_cut(&copy->nest, is_tall ? columns : BLOCK_ELEMENTS / (transposes ? SHORT_ROW : 1),
+              BLOCK_ELEMENTS);
+}
+
+#define INLINE static inline __attribute__((always_inline))
+
+// `bytes` is at least `piece`. The last piece overlaps the one before.
+INLINE void copy_pieces(char *target, const char *source, size_t bytes, size_t piece) {
+  for (size_t at = 0; at + piece < bytes; at += piece) {
+    memcpy(target + at, source + at, piece);
+    // Keeps the compiler from turning the loop back into a call.
+    __asm__("" : "+r"(at));
+  }
+  memcpy(target + bytes - piece, source + bytes - piece, piece);
+}
+
+INLINE void copy_run(char *target, const char *source, size_t bytes) {
+  if (bytes > SHORT_RUN || bytes < 4)
+    memcpy(target, source, bytes);
+  else if (bytes >= 16)
+    copy_pieces(target, source, bytes, 16);
+  else if (bytes >= 8)
+    copy_pieces(target, source, bytes, 8);
+  else
+    copy_pieces(target, source, bytes, 4);
+}
+
+// Inlined for each size, so that an element is one move.
+INLINE void copy_elements(ptrdiff_t size, ptrdiff_t rows, ptrdiff_t columns, char *target,
+                          tn_steps to, const char *source, tn_steps from) {
+  if (to.across == 1 && from.across == 1 && columns > 1 && columns * size >= 4) {
+    for (ptrdiff_t row = 0; row < rows; row++)
+      copy_run(target + row * to.down * size, source + row * from.down * size,
+               (size_t)(columns * size));
+    return;
+  }
+  if (columns < SHORT_ROW && rows > columns) {
+    ptrdiff_t longer = rows;
+    rows = columns;
+    columns = longer;
+    to = (tn_steps){to.across, to.down};
+    from = (tn_steps){from.across, from.down};
+  }
+  for (ptrdiff_t row = 0; row < rows; row++) {
+    char *first = target + row * to.down * size;
+    const char *given = source + row * from.down * size;
+    if (to.across == 1 && !from.across && size <= (ptrdiff_t)sizeof(uint64_t)) {
+      // From a local, which the stores cannot change, so that the loop is vectorized.
+      uint64_t element = 0;
+      memcpy(&element, given, (size_t)size);
+      for (ptrdiff_t i = 0; i < columns; i++) memcpy(first + i * size, &element, (size_t)size);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (ptrdiff_t i = 0; i < columns; i++)
+      memcpy(first + i * to.across * size, given + i * from.across * size, (size_t)size);
+  }
+}
+
+void tn_copy_matrix(size_t element_size, size_t rows, size_t columns, void *target, tn_steps to,
+                    const void *source, tn_steps from) {
+  bool transposes = to.across == 1 && from.down == 1 && (from.across || columns < SHORT_ROW);
+  if (element_size == 4 && transposes &&
+      tn_transpose(rows, columns, target, to.down, source, from.across))
+    return;
+  ptrdiff_t height = (ptrdiff_t)rows;
+  ptrdiff_t width = (ptrdiff_t)columns;
+  switch (element_size) {
+    case 1: copy_elements(1, height, width, target, to, source, from); break;
+    case 2: copy_elements(2, height, width, target, to, source, from); break;
+    case 4: copy_elements(4, height, width, target, to, source, from); break;
+    case 8: copy_elements(8, height, width, target, to, source, from); break;
+    default: copy_elements((ptrdiff_t)element_size, height, width, target, to, source, from);
+  }
 }
 
 typedef struct copy_job {
@@ -43,55 +124,17 @@ typedef struct copy_job {
   const char *source;
 } copy_job;
 
-// Inlined for each size, so that an element is one move.
-static inline __attribute__((always_inline)) void copy_elements(const copy_job *job,
-                                                                const tn_block *block,
-                                                                ptrdiff_t size) {
-  const ptrdiff_t *outer = tn_nest_row_strides(&job->copy->nest);
-  const ptrdiff_t *inner = tn_nest_column_strides(&job->copy->nest);
-  ptrdiff_t outer_count = (ptrdiff_t)block->rows;
-  ptrdiff_t inner_count = (ptrdiff_t)block->columns;
-  if (inner_count < SHORT_ROW && outer_count > inner_count) {
-    outer = inner;
-    inner = tn_nest_row_strides(&job->copy->nest);
-    outer_count = inner_count;
-    inner_count = (ptrdiff_t)block->rows;
-  }
-  ptrdiff_t target_step = inner[0] * size;
-  ptrdiff_t source_step = inner[1] * size;
-  for (ptrdiff_t i = 0; i < outer_count; i++) {
-    char *target = job->target + (block->offsets[0] + i * outer[0]) * size;
-    const char *source = job->source + (block->offsets[1] + i * outer[1]) * size;
-    if (target_step == size && source_step == size) {
-      memcpy(target, source, (size_t)(inner_count * size));
-      continue;
-    }
-    if (target_step == size && !source_step && size <= (ptrdiff_t)sizeof(uint64_t)) {
-      // From a local, which the stores cannot change, so that the loop is vectorized.
-      uint64_t element = 0;
-      memcpy(&element, source, (size_t)size);
-      for (ptrdiff_t j = 0; j < inner_count; j++) memcpy(target + j * size, &element, (size_t)size);
-      continue;
-    }
-#pragma GCC unroll 4
-    for (ptrdiff_t j = 0; j < inner_count; j++)
-      memcpy(target + j * target_step, source + j * source_step, (size_t)size);
-  }
-}
-
 static void copy_block(const void *argument, const tn_block *block) {
   const copy_job *job = argument;
-  switch (job->copy->element_size) {
-    case 1: copy_elements(job, block, 1); break;
-    case 2: copy_elements(job, block, 2); break;
-    case 4: copy_elements(job, block, 4); break;
-    case 8: copy_elements(job, block, 8); break;
-    default: copy_elements(job, block, (ptrdiff_t)job->copy->element_size);
-  }
+  const tn_nest *nest = &job->copy->nest;
+  ptrdiff_t size = (ptrdiff_t)job->copy->element_size;
+  tn_copy_matrix((size_t)size, block->rows, block->columns, job->target + block->offsets[0] * size,
+                 tn_nest_steps(nest, 0), job->source + block->offsets[1] * size,
+                 tn_nest_steps(nest, 1));
 }
 
 void tn_copy_run(const tn_copy *copy, tn_team team, void *target, const void *source) {
-  double cycles = tn_nest_column_strides(&copy->nest)[1] == 1 ? 0.25 : 1;
+  double cycles = tn_nest_column_strides(&copy->nest)[1] == 1 ? 0.25 : 0.5;
   tn_nest_run(&copy->nest, team, cycles, copy_block, &(copy_job){copy, target, source});
 }
 

@@ -17,4 +17,8 @@ void tn_copy_run(const tn_copy *copy, tn_team team, void *target, const void *so
 void tn_copy_view(tn_team team, size_t element_size, void *target, const tn_view *target_view,
                   const void *source, const tn_view *source_view);
 
+// One block, on the caller's thread.
+void tn_copy_matrix(size_t element_size, size_t rows, size_t columns, void *target, tn_steps to,
+                    const void *source, tn_steps from);
+
 #endif

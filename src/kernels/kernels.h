@@ -25,7 +25,20 @@ typedef enum tn_link_kind {
   TN_LINK_GELU,
   TN_LINK_GELU_TANH,
   TN_LINK_EXP,
+  TN_LINK_LOG,
+  TN_LINK_SOFTPLUS,
+  TN_LINK_MISH,
+  TN_LINK_ELU,   // beta * (x < 0 ? alpha * (exp(x) - 1) : x)
+  TN_LINK_CELU,  // x < 0 ? alpha * (exp(x / alpha) - 1) : x, for alpha > 0
+  TN_LINK_SIN,
+  TN_LINK_COS,
+  TN_LINK_SOFTSIGN,
   TN_LINK_SQRT,
+  TN_LINK_ROUND,
+  TN_LINK_FLOOR,
+  TN_LINK_CEIL,
+  TN_LINK_SIGN,
+  TN_LINK_THRESHOLD,  // x > alpha ? x : 0
   TN_LINK_ABS,
   TN_LINK_SQUARE,
   TN_LINK_CUBE,
@@ -36,6 +49,7 @@ typedef enum tn_link_kind {
   TN_LINK_MUL,
   TN_LINK_DIV,
   TN_LINK_DIV_INTO,  // y / x
+  TN_LINK_POW,
   TN_LINK_MAX,
   TN_LINK_MIN,
   TN_LINK_LEAKY,  // x < 0 ? x * y : x
@@ -47,7 +61,12 @@ typedef struct tn_link {
   int stream;  // Which of a chain's operands is y; 0 means the number alpha.
 } tn_link;
 
-typedef enum tn_fold { TN_FOLD_SUM, TN_FOLD_MAX, TN_FOLD_MIN } tn_fold;
+// Several links in one pass: (x + sign * before) * scale + after, between `low` and `high`.
+// Either `before`, or `scale` and `after` together, may have no data.
+typedef struct tn_affine {
+  tn_plane before, scale, after;
+  float sign, low, high;
+} tn_affine;
 
 typedef struct tn_kernels {
   const char *name;
@@ -55,21 +74,15 @@ typedef struct tn_kernels {
   // `x` does not repeat, and may be the same as `out`.
   void (*apply_link)(const tn_link *link, size_t rows, size_t columns, tn_plane x, tn_plane y,
                      float *out, ptrdiff_t out_stride);
+  void (*apply_affine)(const tn_affine *affine, size_t rows, size_t columns, tn_plane x, float *out,
+                       ptrdiff_t out_stride);
   void (*depthwise_row)(const tn_window_row *row);
   void (*max_pool_row)(const tn_window_row *row);
   void (*average_pool_row)(const tn_window_row *row);
-  // These fold gapless rows into one value each, or strided rows into one row, and scale the
-  // result.
-  void (*fold_rows)(tn_fold fold, size_t rows, size_t columns, const float *x, float scale,
-                    float *out);
-  void (*fold_columns)(tn_fold fold, size_t rows, size_t columns, const float *x, ptrdiff_t stride,
-                       float scale, float *out);
-  // Gapless rows. `shift` may be NULL.
-  void (*softmax_rows)(size_t rows, size_t columns, const float *x, float *out);
-  void (*normalize_rows)(size_t rows, size_t columns, const float *x, const float *scale,
-                         const float *shift, float epsilon, float *out);
   // Each of these is described beside its driver.
   const struct tn_attention_kernels *attention;
+  const struct tn_image_kernels *image;
+  const struct tn_line_kernels *lines;
   const struct tn_recurrent_kernels *recurrent;
   const struct tn_typed_kernels *typed;
   const struct tn_winograd_kernels *winograd;

@@ -68,9 +68,19 @@ typedef struct nest_job {
 
 static void run_blocks(const void *argument, size_t begin, size_t end) {
   const nest_job *job = argument;
-  for (size_t index = begin; index < end; index++) {
-    tn_block block = tn_nest_block(job->nest, index);
+  const tn_nest *nest = job->nest;
+  // Where a block is a whole matrix it may be tiny, so the next is found without dividing.
+  int outer = nest->rank - 3;
+  bool is_whole = outer >= 0 && nest->block_rows == nest->dims[outer + 1] &&
+                  nest->block_columns == nest->dims[outer + 2];
+  for (size_t index = begin; index < end;) {
+    tn_block block = tn_nest_block(nest, index);
+    size_t stop = is_whole ? TN_MIN(end, tn_round_up(index + 1, nest->dims[outer])) : index + 1;
     job->run(job->job, &block);
+    while (++index < stop) {
+      for (int s = 0; s < nest->streams; s++) block.offsets[s] += nest->strides[outer][s];
+      job->run(job->job, &block);
+    }
   }
 }
 

@@ -34,6 +34,15 @@ static inline const ptrdiff_t *tn_nest_column_strides(const tn_nest *nest) {
   return nest->strides[nest->rank - 1];
 }
 
+// The strides from one row of a block to the next, and from one column to the next.
+typedef struct tn_steps {
+  ptrdiff_t down, across;
+} tn_steps;
+
+static inline tn_steps tn_nest_steps(const tn_nest *nest, int stream) {
+  return (tn_steps){tn_nest_row_strides(nest)[stream], tn_nest_column_strides(nest)[stream]};
+}
+
 // Calls `run` on every block, in parallel if blocks of `element_cycles` an element repay it.
 void tn_nest_run(const tn_nest *nest, tn_team team, double element_cycles,
                  void (*run)(const void *job, const tn_block *block), const void *job);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "kernels/lines.h"
+
 tn_status tn_decode_transform(const tn_decoder *decoder, tn_predictor *predictor) {
   int choice;
   TN_TRY(tn_decode_choice(decoder, "post_transform",
@@ -124,7 +126,9 @@ static void store_scores(const tn_predictor *model, const tn_row_block *block, t
   }
   tn_convert(TN_FLOAT64, block->scores, type, output, count);
   if (has_kernel && model->transform == TN_TRANSFORM_SOFTMAX)
-    block->kernels->softmax_rows(block->rows, model->width, output, output);
+    block->kernels->lines->normalize(
+        &(tn_normalizer){TN_NORM_SOFTMAX},
+        &(tn_lines){block->rows, model->width, (ptrdiff_t)model->width}, output, output);
   else if (has_kernel)
     tn_map_in_place(block->kernels, TN_LINK_SIGMOID, output, count);
 }

@@ -1,32 +1,29 @@
-// Operators that divide by a norm: LpNormalization along an axis, and LRN over nearby channels.
+#include "ops/norms.h"
+
 #include <math.h>
 
 #include "ops/elementwise.h"
 #include "ops/functions.h"
 #include "ops/reduce.h"
 
-typedef struct lp_params {
-  int64_t axis;
-  double power;
-} lp_params;
-
 static tn_status decode_lp_norm(const tn_decoder *decoder, void *params) {
   int64_t power = tn_decode_int(decoder, "p", 2);
-  *(lp_params *)params = (lp_params){tn_decode_int(decoder, "axis", -1), (double)power};
+  *(tn_lp_params *)params = (tn_lp_params){tn_decode_int(decoder, "axis", -1), (double)power};
   return power == 1 || power == 2 ? NULL
                                   : TN_INVALID("its p is %" PRId64 "; expected 1 or 2", power);
 }
 
 static tn_status infer_lp_norm(const tn_call *call) {
   int axis;
-  TN_TRY(tn_normalize_axis(((const lp_params *)call->params)->axis, call->inputs[0]->rank, &axis));
+  TN_TRY(
+      tn_normalize_axis(((const tn_lp_params *)call->params)->axis, call->inputs[0]->rank, &axis));
   return tn_infer_same_shape(call);
 }
 
 TN_FORMULA(divide_by_norm, real, real, y == 0 ? 0 : x / y)
 
 static tn_status run_lp_norm(const tn_call *call) {
-  const lp_params *params = call->params;
+  const tn_lp_params *params = call->params;
   const tn_operand *input = call->inputs[0];
   int axis = tn_axis_of(params->axis, input->rank);
   size_t length = (size_t)input->dims[axis];
@@ -42,16 +39,11 @@ static tn_status run_lp_norm(const tn_call *call) {
   return NULL;
 }
 
-typedef struct response_params {
-  double alpha, beta, bias;
-  int64_t size;
-} response_params;
-
 static tn_status decode_response(const tn_decoder *decoder, void *params) {
   int64_t size = tn_decode_int(decoder, "size", 0);
-  *(response_params *)params =
-      (response_params){tn_decode_float(decoder, "alpha", 0), tn_decode_float(decoder, "beta", 0),
-                        tn_decode_float(decoder, "bias", 0), size};
+  *(tn_response_params *)params = (tn_response_params){tn_decode_float(decoder, "alpha", 0),
+                                                       tn_decode_float(decoder, "beta", 0),
+                                                       tn_decode_float(decoder, "bias", 0), size};
   return size > 0 ? NULL : TN_INVALID("its size is %" PRId64 "; expected 1 or more", size);
 }
 
@@ -61,7 +53,7 @@ static tn_status infer_response(const tn_call *call) {
 }
 
 typedef struct response_job {
-  const response_params *params;
+  const tn_response_params *params;
   size_t channels, plane;
   const double *x;
   double *y;
@@ -69,7 +61,7 @@ typedef struct response_job {
 
 static void normalize_responses(const void *argument, size_t begin, size_t end) {
   const response_job *job = argument;
-  const response_params *params = job->params;
+  const tn_response_params *params = job->params;
   for (size_t own = begin; own < end; own++) {
     size_t channel = own % job->channels;
     size_t first = own - TN_MIN(channel, (size_t)(params->size - 1) / 2);
@@ -97,9 +89,9 @@ static tn_status run_response(const tn_call *call) {
 }
 
 static const tn_operator operators[] = {
-    {TN_OPERATOR("LpNormalization", 1), TN_DECODER(decode_lp_norm, lp_params),
+    {TN_OPERATOR("LpNormalization", 1), TN_DECODER(decode_lp_norm, tn_lp_params),
      .infer = infer_lp_norm, .run = run_lp_norm},
-    {TN_OPERATOR("LRN", 1), TN_DECODER(decode_response, response_params), .infer = infer_response,
-     .run = run_response},
+    {TN_OPERATOR("LRN", 1), TN_DECODER(decode_response, tn_response_params),
+     .infer = infer_response, .run = run_response},
 };
 TN_FAMILY(tn_norms_family, operators);

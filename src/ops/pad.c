@@ -1,8 +1,7 @@
 // Pad and CenterCropPad.
-#include "kernels/copy.h"
-#include "ops/helpers.h"
+#include "ops/pad.h"
 
-typedef enum pad_mode { CONSTANT, REFLECT, EDGE, WRAP } pad_mode;
+#include "kernels/copy.h"
 
 typedef struct pad_params {
   int mode;
@@ -65,66 +64,33 @@ static tn_status infer_pad(const tn_call *call) {
     output->dims[i] =
         tn_dim_add(symbols, input->dims[i], tn_dim_add(symbols, pads.before[i], pads.after[i]));
     tn_dim kept = kept_size(symbols, input->dims[i], pads.before[i], pads.after[i]);
-    if (((const pad_params *)call->params)->mode != CONSTANT && tn_dim_is_constant(kept) &&
+    if (((const pad_params *)call->params)->mode != TN_PAD_CONSTANT && tn_dim_is_constant(kept) &&
         kept <= 0 && tn_dims_differ(output->dims[i], 0))
       return TN_INVALID("axis %d of the shape %s has nothing to repeat", i, TN_SHAPE(call, input));
   }
   return NULL;
 }
 
-// Which of `size` kept elements fills the place `index`, counted from the first of them.
-static int64_t repeated_index(pad_mode mode, int64_t index, int64_t size) {
-  if (mode == EDGE || size == 1) return tn_clamp(index, 0, size - 1);
-  int64_t period = mode == WRAP ? size : 2 * (size - 1);
-  index = (index % period + period) % period;
-  return index < size ? index : period - index;
-}
-
-// Fills the margins axis by axis, each from the output itself. `filled` starts as the interior.
-static void repeat_margins(const tn_call *call, pad_mode mode, const margins *pads,
-                           tn_view filled) {
-  const tn_operand *output = call->outputs[0];
-  for (int axis = output->rank; axis--;) {
-    int64_t kept = filled.dims[axis];
-    int64_t before = TN_MAX(pads->before[axis], 0);
-    tn_view target = filled;
-    target.dims[axis] = 1;
-    tn_view source = target;
-    for (int64_t index = -before; index < output->dims[axis] - before; index++) {
-      if (index >= 0 && index < kept) continue;
-      target.offset = filled.offset + index * filled.strides[axis];
-      source.offset = filled.offset + repeated_index(mode, index, kept) * filled.strides[axis];
-      tn_copy_view(call->team, tn_dtype_size(output->type), output->data, &target, output->data,
-                   &source);
-    }
-    filled.offset -= before * filled.strides[axis];
-    filled.dims[axis] = output->dims[axis];
-  }
+tn_status tn_plan_pad(const tn_call *call, const tn_view *source, tn_axis_order order, tn_pad *pad,
+                      tn_bytes *constant) {
+  const pad_params *params = call->params;
+  tn_dtype type = call->outputs[0]->type;
+  margins pads;
+  TN_TRY(resolve_margins(call, &pads));
+  *constant = (tn_bytes){0};
+  if (params->value != 0) tn_convert(TN_FLOAT32, &params->value, type, constant, 1);
+  tn_pad_init(pad, (tn_pad_mode)params->mode, tn_dtype_size(type), source, order, pads.before,
+              pads.after);
+  return NULL;
 }
 
 static tn_status run_pad(const tn_call *call) {
-  const pad_params *params = call->params;
-  const tn_operand *input = call->inputs[0];
-  const tn_operand *output = call->outputs[0];
-  margins pads;
-  TN_TRY(resolve_margins(call, &pads));
-  if (params->mode == CONSTANT) {
-    tn_bytes element = {0};
-    if (params->value != 0) tn_convert(TN_FLOAT32, &params->value, output->type, &element, 1);
-    tn_fill_output(call, output, tn_input(call, 2) ? call->inputs[2]->data : &element);
-  }
-  tn_view source = tn_operand_view(input);
-  tn_view interior = tn_operand_view(output);
-  for (int i = 0; i < input->rank; i++) {
-    int64_t kept = kept_size(call->symbols, input->dims[i], pads.before[i], pads.after[i]);
-    if (kept <= 0) return NULL;
-    source.dims[i] = interior.dims[i] = kept;
-    source.offset -= TN_MIN(pads.before[i], 0) * source.strides[i];
-    interior.offset += TN_MAX(pads.before[i], 0) * interior.strides[i];
-  }
-  tn_copy_view(call->team, tn_dtype_size(output->type), output->data, &interior, input->data,
-               &source);
-  if (params->mode != CONSTANT) repeat_margins(call, (pad_mode)params->mode, &pads, interior);
+  tn_view source = tn_operand_view(call->inputs[0]);
+  tn_pad pad;
+  tn_bytes constant;
+  TN_TRY(tn_plan_pad(call, &source, tn_order_row_major(), &pad, &constant));
+  tn_pad_run(&pad, call->team, call->outputs[0]->data, call->inputs[0]->data,
+             tn_input(call, 2) ? call->inputs[2]->data : &constant);
   return NULL;
 }
 

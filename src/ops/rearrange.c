@@ -1,6 +1,6 @@
 // Operators that reorder or repeat whole axes.
 #include "kernels/copy.h"
-#include "ops/helpers.h"
+#include "ops/blocks.h"
 
 static tn_status decode_transpose(const tn_decoder *decoder, void *params) {
   *(tn_int_source *)params = tn_decode_ints(decoder, "perm", -1);
@@ -149,24 +149,32 @@ static tn_status infer_blocks(const tn_call *call) {
   return NULL;
 }
 
-static tn_status run_blocks(const tn_call *call) {
+// Both sides become [batch, channel, row, row in block, column, column in block].
+void tn_split_blocks(const tn_call *call, tn_view *target, tn_view *source) {
   const block_params *params = call->params;
-  const tn_operand *deep = params->to_space ? call->inputs[0] : call->outputs[0];
+  tn_view *space = params->to_space ? target : source;
+  tn_view *depth = params->to_space ? source : target;
   int64_t block = params->size;
-  int64_t channels = deep->dims[1] / (block * block);
-  int64_t plane = deep->dims[2] * deep->dims[3];
-  // Both sides as [batch, channel, row, row in block, column, column in block].
-  tn_view space = tn_view_dense(
-      6, (const int64_t[]){deep->dims[0], channels, deep->dims[2], block, deep->dims[3], block});
-  tn_view depth = space;
-  depth.strides[1] = params->channels_first ? block * block * plane : plane;
-  depth.strides[2] = deep->dims[3];
-  depth.strides[4] = 1;
-  depth.strides[5] = params->channels_first ? plane : channels * plane;
-  depth.strides[3] = block * depth.strides[5];
-  tn_copy_view(call->team, tn_dtype_size(deep->type), call->outputs[0]->data,
-               params->to_space ? &space : &depth, call->inputs[0]->data,
-               params->to_space ? &depth : &space);
+  int64_t channels = space->dims[1];
+  const int64_t *deep = depth->strides;
+  int64_t in_block = params->channels_first ? deep[1] : channels * deep[1];
+  int64_t channel = params->channels_first ? block * block * deep[1] : deep[1];
+  tn_view split = {6,
+                   depth->offset,
+                   {depth->dims[0], channels, depth->dims[2], block, depth->dims[3], block},
+                   {deep[0], channel, deep[2], block * in_block, deep[3], in_block}};
+  *depth = split;
+  // Splitting axes takes no copy, whatever their strides.
+  tn_view_reshape(space, split.rank, split.dims);
+}
+
+static tn_status run_blocks(const tn_call *call) {
+  const tn_operand *output = call->outputs[0];
+  tn_view target = tn_operand_view(output);
+  tn_view source = tn_operand_view(call->inputs[0]);
+  tn_split_blocks(call, &target, &source);
+  tn_copy_view(call->team, tn_dtype_size(output->type), output->data, &target,
+               call->inputs[0]->data, &source);
   return NULL;
 }
 

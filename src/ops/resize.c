@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "ops/resample.h"
-
 typedef enum aspect_policy { STRETCH, NOT_LARGER, NOT_SMALLER } aspect_policy;
 
 typedef struct resize_params {
@@ -200,28 +198,29 @@ static tn_status infer_resize(const tn_call *call) {
   return NULL;
 }
 
-// NULL for an axis that stays as it is.
-static tn_status plan_axis(const tn_call *call, const tn_resample_axis *axis, tn_sample **samples) {
-  *samples = NULL;
-  if (axis->scale == 1 && axis->crop_start == 0 && axis->crop_end == 1) return NULL;
-  return tn_plan_samples(call->scratch, &((const resize_params *)call->params)->method, axis,
-                         samples);
-}
-
-tn_status tn_resize_only_repeats(const tn_call *call, bool *repeats) {
+tn_status tn_plan_resize(const tn_call *call, tn_sample *samples[TN_MAX_RANK]) {
   const tn_resample_method *method = &((const resize_params *)call->params)->method;
   resizing plan;
   TN_TRY(resolve(call, &plan));
-  *repeats = method->filter == TN_NEAREST && method->coordinates != TN_CROP;
-  for (int i = 0; *repeats && i < call->inputs[0]->rank; i++) {
+  for (int i = 0; i < call->inputs[0]->rank; i++) {
     const tn_resample_axis *axis = &plan.axes[i];
-    tn_sample *samples;
-    TN_TRY(plan_axis(call, axis, &samples));
-    *repeats = axis->output % axis->input == 0;
-    for (int64_t j = 0; *repeats && samples && j < axis->output; j++)
-      *repeats = samples[j].first == j / (axis->output / axis->input);
+    samples[i] = NULL;
+    if (axis->scale != 1 || axis->crop_start != 0 || axis->crop_end != 1)
+      TN_TRY(tn_plan_samples(call->scratch, method, axis, &samples[i]));
   }
   return NULL;
+}
+
+bool tn_resize_only_repeats(const tn_call *call, tn_sample *const *samples) {
+  if (((const resize_params *)call->params)->method.filter != TN_NEAREST) return false;
+  for (int i = 0; i < call->inputs[0]->rank; i++) {
+    int64_t input = call->inputs[0]->dims[i];
+    int64_t output = call->outputs[0]->dims[i];
+    if (output % input) return false;
+    for (int64_t j = 0; samples[i] && j < output; j++)
+      if (!samples[i][j].count || samples[i][j].first != j / (output / input)) return false;
+  }
+  return true;
 }
 
 // `current` is resampled along `axis` into new scratch memory. Nearest sampling only moves
@@ -264,13 +263,10 @@ static tn_status run_resize(const tn_call *call) {
   }
   tn_dtype working = filters ? TN_FLOAT64 : parts.type;
   if (working != TN_STRING) tn_convert(TN_FLOAT64, &params->outside_value, working, &outside, 1);
-  resizing plan;
-  TN_TRY(resolve(call, &plan));
-  for (int axis = current.rank; axis--;) {
-    tn_sample *samples;
-    TN_TRY(plan_axis(call, &plan.axes[axis], &samples));
-    if (samples) TN_TRY(resample(call, axis, samples, &outside, &current));
-  }
+  tn_sample *samples[TN_MAX_RANK];
+  TN_TRY(tn_plan_resize(call, samples));
+  for (int axis = current.rank; axis--;)
+    if (samples[axis]) TN_TRY(resample(call, axis, samples[axis], &outside, &current));
   parts = tn_real_parts(call->outputs[0]);
   if (filters && tn_dtype_classify(parts.type) != TN_CLASS_FLOAT)
     tn_round_to_range(parts.type, current.data, tn_operand_count(&current));

@@ -1,21 +1,18 @@
 // Operators that find positions, or keep what is at them.
+#include "ops/search.h"
+
 #include "ops/indices.h"
 #include "ops/ordering.h"
 
-typedef struct arg_params {
-  int64_t axis;
-  bool keep_dims, last, largest;
-} arg_params;
-
 static tn_status decode_arg(const tn_decoder *decoder, void *params) {
-  *(arg_params *)params = (arg_params){
+  *(tn_search_params *)params = (tn_search_params){
       tn_decode_int(decoder, "axis", 0), tn_decode_int(decoder, "keepdims", 1) != 0,
       tn_decode_int(decoder, "select_last_index", 0) != 0, !strcmp(decoder->op->name, "ArgMax")};
   return NULL;
 }
 
 static tn_status infer_arg(const tn_call *call) {
-  const arg_params *params = call->params;
+  const tn_search_params *params = call->params;
   const tn_operand *input = call->inputs[0];
   int axis;
   TN_TRY(tn_normalize_axis(params->axis, input->rank, &axis));
@@ -32,7 +29,7 @@ static int compare(tn_dtype wide, const tn_wide *a, const tn_wide *b, bool large
 }
 
 static tn_status run_arg(const tn_call *call) {
-  const arg_params *params = call->params;
+  const tn_search_params *params = call->params;
   const tn_operand *input = call->inputs[0];
   int axis = tn_axis_of(params->axis, input->rank);
   tn_dtype wide = tn_dtype_widest(input->type);
@@ -116,7 +113,7 @@ static tn_status run_compress(const tn_call *call) {
   return NULL;
 }
 
-#define ARG TN_DECODER(decode_arg, arg_params), .infer = infer_arg, .run = run_arg
+#define ARG TN_DECODER(decode_arg, tn_search_params), .infer = infer_arg, .run = run_arg
 
 static const tn_operator operators[] = {
     {TN_OPERATOR("ArgMax", 1), ARG},

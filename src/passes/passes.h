@@ -25,6 +25,7 @@ tn_status tn_fold_nodes_from(tn_inference *inference, tn_graph *graph, size_t fi
 
 // Gelu, Swish and HardSwish.
 tn_status tn_recognize_activations(tn_graph *graph, tn_inference *inference);
+// LayerNormalization and RMSNormalization.
 tn_status tn_recognize_layer_norms(tn_graph *graph, tn_inference *inference);
 
 #endif

@@ -2,7 +2,16 @@
 #include <float.h>
 #include <math.h>
 
+#include "kernels/lines.h"
 #include "support.h"
+
+static void fold_matrix(const tn_kernels *kernels, tn_fold fold, size_t rows, size_t columns,
+                        const float *x, float scale, float *by_row, float *by_column) {
+  ptrdiff_t stride = (ptrdiff_t)columns;
+  if (by_row) kernels->lines->fold(fold, &(tn_lines){rows, columns, stride}, x, scale, by_row);
+  if (by_column)
+    kernels->lines->fold(fold, &(tn_lines){columns, rows, stride, true}, x, scale, by_column);
+}
 
 static double fold_line(tn_fold fold, const float *x, size_t length, size_t stride) {
   double result = x[0];
@@ -22,9 +31,8 @@ static void check_folds(size_t rows, size_t columns, const float *x) {
   FOR_EACH_ISA(kernels) {
     for (tn_fold fold = TN_FOLD_SUM; fold <= TN_FOLD_MIN; fold++) {
       for (int plain = 0; plain < 2; plain++) {
-        const tn_kernels *chosen = plain ? plain_kernels() : kernels;
-        chosen->fold_rows(fold, rows, columns, x, 0.5F, out[plain][0]);
-        chosen->fold_columns(fold, rows, columns, x, (ptrdiff_t)columns, 0.5F, out[plain][1]);
+        fold_matrix(plain ? plain_kernels() : kernels, fold, rows, columns, x, 0.5F, out[plain][0],
+                    out[plain][1]);
       }
       for (size_t i = 0; i < rows + columns; i++) {
         bool is_column = i >= rows;
@@ -60,14 +68,19 @@ static void long_sums_stay_accurate(void **state) {
   const tn_kernels *kernels;
   FOR_EACH_ISA(kernels) {
     float sums[2];
-    kernels->fold_rows(TN_FOLD_SUM, 1, COUNT, x, 1, &sums[0]);
-    kernels->fold_columns(TN_FOLD_SUM, COUNT, 1, x, 1, 1, &sums[1]);
+    fold_matrix(kernels, TN_FOLD_SUM, 1, COUNT, x, 1, &sums[0], NULL);
+    fold_matrix(kernels, TN_FOLD_SUM, COUNT, 1, x, 1, NULL, &sums[1]);
     for (size_t i = 0; i < 2; i++)
       assert_close(sums[i], fold_line(TN_FOLD_SUM, x, COUNT, 1), 1e-5 * COUNT, kernels->name, i);
   }
 }
 
 enum { ROWS = 11 };
+
+static void normalize_rows(const tn_kernels *kernels, tn_normalizer normalizer, size_t columns,
+                           const float *x, float *out) {
+  kernels->lines->normalize(&normalizer, &(tn_lines){ROWS, columns, (ptrdiff_t)columns}, x, out);
+}
 
 static void softmax_on_every_tail(void **state) {
   (void)state;
@@ -80,10 +93,10 @@ static void softmax_on_every_tail(void **state) {
     x[3 * columns] = NAN;
     float *plain = guarded_floats(size);
     float *out = guarded_floats(size);
-    plain_kernels()->softmax_rows(ROWS, columns, x, plain);
+    normalize_rows(plain_kernels(), (tn_normalizer){TN_NORM_SOFTMAX}, columns, x, plain);
     const tn_kernels *kernels;
     FOR_EACH_ISA(kernels) {
-      kernels->softmax_rows(ROWS, columns, x, out);
+      normalize_rows(kernels, (tn_normalizer){TN_NORM_SOFTMAX}, columns, x, out);
       for (size_t first = 0; first < size; first += columns) {
         double top = fold_line(TN_FOLD_MAX, x + first, columns, 1);
         double total = 0;
@@ -109,10 +122,12 @@ static void layer_norm_on_every_tail(void **state) {
     const float *shift = columns % 2 ? guarded_floats(columns) : NULL;
     float *plain = guarded_floats(size);
     float *out = guarded_floats(size);
-    plain_kernels()->normalize_rows(ROWS, columns, x, scale, shift, 0.01F, plain);
+    normalize_rows(plain_kernels(), (tn_normalizer){TN_NORM_STANDARD, 0.01F, scale, shift}, columns,
+                   x, plain);
     const tn_kernels *kernels;
     FOR_EACH_ISA(kernels) {
-      kernels->normalize_rows(ROWS, columns, x, scale, shift, 0.01F, out);
+      normalize_rows(kernels, (tn_normalizer){TN_NORM_STANDARD, 0.01F, scale, shift}, columns, x,
+                     out);
       for (size_t first = 0; first < size; first += columns) {
         double mean = fold_line(TN_FOLD_SUM, x + first, columns, 1) / (double)columns;
         double squares = 0;

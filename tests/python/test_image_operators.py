@@ -158,7 +158,11 @@ def test_a_huge_region_costs_no_more_than_the_image():
     [("Resize", [None, reals(1, 1, 1.5, 0.5)]), ("GridSample", [reals([[[0.1, 0.3], [-1, 2]]])])],
 )
 def test_complex_numbers_are_sampled_part_by_part(op, inputs, mode):
-    real, imaginary = (run(op, part, *inputs, mode=mode) for part in (IMAGE, IMAGE**2))
+    # Complex numbers are sampled in double precision.
+    real, imaginary = (
+        run(op, part.astype(float), *inputs, mode=mode).astype(np.float32)
+        for part in (IMAGE, IMAGE**2)
+    )
     found = run(op, (IMAGE + 1j * IMAGE**2).astype(np.complex64), *inputs, mode=mode)
     np.testing.assert_array_equal(found, real + 1j * imaginary)
 

@@ -16,12 +16,9 @@
 ENTRY(gemm.pack) TN_FOR_ISA(tn_pack_panel);
 ENTRY(gemm.multiply) TN_FOR_ISA(tn_multiply_panel);
 ENTRY(apply_link) TN_FOR_ISA(tn_apply_link);
+ENTRY(apply_affine) TN_FOR_ISA(tn_apply_affine);
 ENTRY(depthwise_row) TN_FOR_ISA(tn_depthwise_row);
 ENTRY(max_pool_row) TN_FOR_ISA(tn_max_pool_row);
 ENTRY(average_pool_row) TN_FOR_ISA(tn_average_pool_row);
-ENTRY(fold_rows) TN_FOR_ISA(tn_fold_rows);
-ENTRY(fold_columns) TN_FOR_ISA(tn_fold_columns);
-ENTRY(softmax_rows) TN_FOR_ISA(tn_softmax_rows);
-ENTRY(normalize_rows) TN_FOR_ISA(tn_normalize_rows);
 
 #endif

@@ -2,11 +2,20 @@
 #include "kernels/vectorized/entries.h"
 #include "kernels/vectorized/functions.h"
 
+INLINE vec exponential_unit(vec x, vec exponent, float alpha) {
+  return vec_select(x < vec_splat(0), vec_expm1(vec_clamp(exponent, -80, 0)) * alpha, x);
+}
+
+INLINE vec round_down(vec x) {
+  vec nearest = vec_round(x);
+  return nearest - vec_select(nearest > x, vec_splat(1), vec_splat(0));
+}
+
 INLINE vec evaluate(const tn_link_kind kind, vec x, vec y, float alpha, float beta) {
   switch (kind) {
     case TN_LINK_CLAMP: return vec_clamp(x, alpha, beta);
     case TN_LINK_SIGMOID: return vec_over_logistic(vec_splat(1), x);
-    case TN_LINK_SWISH: return vec_over_logistic(x, x * alpha);
+    case TN_LINK_SWISH: return vec_swish(x, alpha);
     case TN_LINK_HARD_SIGMOID:
       return vec_clamp(vec_fma(x, vec_splat(alpha), vec_splat(beta)), 0, 1);
     case TN_LINK_HARD_SWISH:
@@ -16,6 +25,21 @@ INLINE vec evaluate(const tn_link_kind kind, vec x, vec y, float alpha, float be
     case TN_LINK_GELU: return vec_gelu(x);
     case TN_LINK_GELU_TANH: return vec_gelu_tanh(x);
     case TN_LINK_EXP: return vec_exp(x);
+    case TN_LINK_LOG: return vec_log(x);
+    case TN_LINK_SOFTPLUS: return vec_softplus(x);
+    case TN_LINK_MISH: return vec_mish(x);
+    case TN_LINK_ELU: return exponential_unit(x, x, alpha) * beta;
+    case TN_LINK_CELU: return exponential_unit(x, x / alpha, alpha);
+    case TN_LINK_SIN: return vec_sine(x, false);
+    case TN_LINK_COS: return vec_sine(x, true);
+    case TN_LINK_SOFTSIGN: return x / (vec_abs(x) + 1.0F);
+    case TN_LINK_ROUND: return vec_round(x);
+    case TN_LINK_FLOOR: return round_down(x);
+    case TN_LINK_CEIL: return -round_down(-x);
+    case TN_LINK_SIGN:
+      return vec_select(vec_abs(x) > vec_splat(0), vec_with_sign_of(vec_splat(1), x), x);
+    case TN_LINK_THRESHOLD: return vec_select(x > vec_splat(alpha), x, vec_splat(0));
+    case TN_LINK_POW: return vec_pow(x, y);
     case TN_LINK_SQRT: return vec_sqrt(x);
     case TN_LINK_ABS: return vec_abs(x);
     case TN_LINK_SQUARE: return x * x;
@@ -101,6 +125,20 @@ void TN_FOR_ISA(tn_apply_link)(const tn_link *link, size_t rows, size_t columns,
     CASE(TN_LINK_GELU);
     CASE(TN_LINK_GELU_TANH);
     CASE(TN_LINK_EXP);
+    CASE(TN_LINK_LOG);
+    CASE(TN_LINK_SOFTPLUS);
+    CASE(TN_LINK_MISH);
+    CASE(TN_LINK_ELU);
+    CASE(TN_LINK_CELU);
+    CASE(TN_LINK_SIN);
+    CASE(TN_LINK_COS);
+    CASE(TN_LINK_SOFTSIGN);
+    CASE(TN_LINK_ROUND);
+    CASE(TN_LINK_FLOOR);
+    CASE(TN_LINK_CEIL);
+    CASE(TN_LINK_SIGN);
+    CASE(TN_LINK_THRESHOLD);
+    CASE(TN_LINK_POW);
     CASE(TN_LINK_SQRT);
     CASE(TN_LINK_ABS);
     CASE(TN_LINK_SQUARE);
@@ -116,4 +154,53 @@ void TN_FOR_ISA(tn_apply_link)(const tn_link *link, size_t rows, size_t columns,
     CASE(TN_LINK_MIN);
     CASE(TN_LINK_LEAKY);
   }
+}
+
+// A repeated value is read from a vector of its copies, with every position masked to 0, so one
+// loop serves all kinds of operands.
+typedef struct masked_row {
+  const float *data;
+  size_t mask;
+} masked_row;
+
+INLINE masked_row row_of(tn_plane plane, size_t row, float *copies) {
+  const float *first = plane.data + (ptrdiff_t)row * plane.stride;
+  if (!plane.repeats) return (masked_row){first, SIZE_MAX};
+  vec_store(copies, vec_splat(*first));
+  return (masked_row){copies, 0};
+}
+
+INLINE vec load_masked(masked_row row, size_t at, size_t count) {
+  return vec_load_some(row.data + (at & row.mask), count);
+}
+
+// The product is rounded by itself, so the results are those of the separate links.
+INLINE void apply_affine(const bool shifts_first, const bool scales, tn_affine affine,
+                         link_call call) {
+  float copies[3][LANES];
+  for (size_t row = 0; row < call.rows; row++) {
+    const float *x = call.x.data + (ptrdiff_t)row * call.x.stride;
+    float *out = call.out + (ptrdiff_t)row * call.out_stride;
+    masked_row before = shifts_first ? row_of(affine.before, row, copies[0]) : (masked_row){0};
+    masked_row scale = scales ? row_of(affine.scale, row, copies[1]) : (masked_row){0};
+    masked_row after = scales ? row_of(affine.after, row, copies[2]) : (masked_row){0};
+    FOR_VECTORS(at, count, call.columns, {
+      vec value = vec_load_some(x + at, count);
+      if (shifts_first)
+        value = vec_fma(load_masked(before, at, count), vec_splat(affine.sign), value);
+      if (scales) value = value * load_masked(scale, at, count) + load_masked(after, at, count);
+      vec_store_some(out + at, vec_clamp(value, affine.low, affine.high), count);
+    });
+  }
+}
+
+void TN_FOR_ISA(tn_apply_affine)(const tn_affine *affine, size_t rows, size_t columns, tn_plane x,
+                                 float *out, ptrdiff_t out_stride) {
+  link_call call = {rows, columns, x, .out = out, .out_stride = out_stride};
+  if (!affine->before.data)
+    apply_affine(false, true, *affine, call);
+  else if (!affine->scale.data)
+    apply_affine(true, false, *affine, call);
+  else
+    apply_affine(true, true, *affine, call);
 }

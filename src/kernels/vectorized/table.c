@@ -4,6 +4,8 @@
 #define TEXT_OF(name) QUOTE(name)
 
 extern const struct tn_attention_kernels TN_FOR_ISA(tn_attention_kernels);
+extern const struct tn_image_kernels TN_FOR_ISA(tn_image_kernels);
+extern const struct tn_line_kernels TN_FOR_ISA(tn_line_kernels);
 extern const struct tn_recurrent_kernels TN_FOR_ISA(tn_recurrent_kernels);
 extern const struct tn_typed_kernels TN_FOR_ISA(tn_typed_kernels);
 extern const struct tn_winograd_kernels TN_FOR_ISA(tn_winograd_kernels);
@@ -17,14 +19,13 @@ const tn_kernels TN_FOR_ISA(tn_kernels) = {
              .pack = TN_FOR_ISA(tn_pack_panel),
              .multiply = TN_FOR_ISA(tn_multiply_panel)},
     .apply_link = TN_FOR_ISA(tn_apply_link),
+    .apply_affine = TN_FOR_ISA(tn_apply_affine),
     .depthwise_row = TN_FOR_ISA(tn_depthwise_row),
     .max_pool_row = TN_FOR_ISA(tn_max_pool_row),
     .average_pool_row = TN_FOR_ISA(tn_average_pool_row),
-    .fold_rows = TN_FOR_ISA(tn_fold_rows),
-    .fold_columns = TN_FOR_ISA(tn_fold_columns),
-    .softmax_rows = TN_FOR_ISA(tn_softmax_rows),
-    .normalize_rows = TN_FOR_ISA(tn_normalize_rows),
     .attention = &TN_FOR_ISA(tn_attention_kernels),
+    .image = &TN_FOR_ISA(tn_image_kernels),
+    .lines = &TN_FOR_ISA(tn_line_kernels),
     .recurrent = &TN_FOR_ISA(tn_recurrent_kernels),
     .typed = &TN_FOR_ISA(tn_typed_kernels),
     .winograd = &TN_FOR_ISA(tn_winograd_kernels),

@@ -8,6 +8,7 @@
 //   vec_load_part, vec_store_part   the first 1 to LANES - 1 lanes; the others load as zero
 //   vec_at_least(low, x), vec_at_most(high, x)   a NaN in x stays; one in the bound may not
 //   vec_sum
+//   vec_any(mask)   whether a comparison held in any lane
 #ifndef TN_KERNELS_VECTORIZED_VECTOR_H
 #define TN_KERNELS_VECTORIZED_VECTOR_H
 
@@ -93,6 +94,12 @@ INLINE vec_bits vec_is_nan(vec x) {
 // All bits set is a NaN, so these pass on a NaN from either side.
 INLINE vec vec_max(vec a, vec b) { return (vec)((vec_bits)vec_at_least(b, a) | vec_is_nan(b)); }
 INLINE vec vec_min(vec a, vec b) { return (vec)((vec_bits)vec_at_most(b, a) | vec_is_nan(b)); }
+
+// To the nearest integer, ties to even: a float of 2^23 or more has no fraction.
+INLINE vec vec_round(vec x) {
+  vec size = vec_abs(x);
+  return vec_select(size < vec_splat(0x1p23F), vec_with_sign_of(size + 0x1p23F - 0x1p23F, x), x);
+}
 
 // The vector whose lane i is lane source(i, n) of `a` and `b` laid end to end.
 #define FOUR_LANES(source, n, i) \

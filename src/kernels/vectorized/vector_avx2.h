@@ -11,6 +11,7 @@ INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
 // These instructions return their second operand if either is NaN.
 INLINE vec vec_at_least(vec low, vec x) { return _mm256_max_ps(low, x); }
 INLINE vec vec_at_most(vec high, vec x) { return _mm256_min_ps(high, x); }
+#define vec_any(mask) (_mm256_movemask_ps((vec)(mask)) != 0)
 
 INLINE float vec_sum(vec x) {
   __m128 four = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);

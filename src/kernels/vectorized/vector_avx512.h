@@ -14,6 +14,7 @@ INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
 INLINE vec vec_at_least(vec low, vec x) { return _mm512_max_ps(low, x); }
 INLINE vec vec_at_most(vec high, vec x) { return _mm512_min_ps(high, x); }
 INLINE float vec_sum(vec x) { return _mm512_reduce_add_ps(x); }
+#define vec_any(mask) (_mm512_test_epi32_mask((__m512i)(mask), _mm512_set1_epi32(1)) != 0)
 
 INLINE vec vec_load_part(const void *from, size_t count) {
   return _mm512_maskz_loadu_ps((uint16_t)((1U << count) - 1), from);

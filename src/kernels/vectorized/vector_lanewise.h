@@ -1,4 +1,11 @@
-// Part of vector.h: partial loads and stores for sets without masks.
+// Part of vector.h: what sets without masks do lane by lane.
+
+#define vec_any(mask) vec_has_bits((vec)(mask))
+INLINE bool vec_has_bits(vec x) {
+  uint64_t halves[2];
+  memcpy(halves, &x, sizeof halves);
+  return halves[0] | halves[1];
+}
 
 INLINE vec vec_load_part(const void *from, size_t count) {
   const tn_unaligned_float *lanes = from;
