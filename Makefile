@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 
 PYTHON_OPTIONS = -DTENON_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 SANITIZER_OPTIONS = -DTENON_SANITIZE=address,undefined
-C_FILES = $(shell find include src cli python examples tests -name '*.[ch]')
+C_FILES = $(shell find include src cli python examples tests bench -name '*.[ch]')
 
 # $(call compile,FOLDER,OPTIONS)
 compile = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) --parallel $(JOBS)
@@ -21,7 +21,7 @@ SANITIZED_PYTHON = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.s
   ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:allocator_may_return_null=1 \
   UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 PYTHONMALLOC=malloc .venv/bin/python
 
-.PHONY: all demo test test-full differential lint format bench clean
+.PHONY: all demo test test-full differential lint format bench bench-operators bench-profile clean
 .NOTPARALLEL:
 
 all:
@@ -69,10 +69,11 @@ format:
 	.venv/bin/ruff check --select I --fix
 	.venv/bin/ruff format
 
-bench:
+# bench-NAME runs the module bench.NAME.
+bench bench-operators bench-profile:
 	tools/setup test
 	$(call compile,$(BUILD),$(PYTHON_OPTIONS))
-	PYTHONPATH=$(abspath $(BUILD))/python .venv/bin/python -m bench $(ARGS)
+	PYTHONPATH=$(abspath $(BUILD))/python .venv/bin/python -m $(subst -,.,$@) $(ARGS)
 
 clean:
 	rm -rf $(BUILD) dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

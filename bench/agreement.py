@@ -1,7 +1,7 @@
 """How often bf16 names the same top class as fp32, on the test data's photographs."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,10 @@ from bench.workload import Workload
 TARGET = 0.99
 PICTURES_PER_CALL = 4
 # The mean and the deviation that each was trained with.
-MODELS = {"resnet50": (samples.IMAGENET_MEAN, samples.IMAGENET_STD), "vit_b16": (0.5, 0.5)}
+MODELS: Mapping[str, tuple[Array | float, Array | float]] = {
+    "resnet50": (samples.IMAGENET_MEAN, samples.IMAGENET_STD),
+    "vit_b16": (0.5, 0.5),
+}
 
 
 def _calls(name: str, pictures: Sequence[Path]) -> Iterator[Feeds]:

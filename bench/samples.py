@@ -46,7 +46,8 @@ def speech(rng: np.random.Generator, batch: int, length: int) -> Array:
 
 
 def whisper_features(rng: np.random.Generator, batch: int) -> Array:
-    return pictures(rng, batch, 1, 80, 3000)[:, 0] * 2 - 1
+    features: Array = pictures(rng, batch, 1, 80, 3000)[:, 0] * 2 - 1
+    return features
 
 
 def bert_sentences(rng: np.random.Generator, batch: int, tokens: int) -> Feeds:

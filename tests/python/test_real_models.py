@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 import tenon
-from bench import accuracy, large_models, models
+from bench import accuracy, agreement, contest, large_models, models, suite
+from bench.engines import TENON, Contender
 from command_line import reports
 from oracle import reference_session
 from shared_models import FEEDS
@@ -16,6 +17,12 @@ QUICK = ["ultraface_rfb320", "netspresso_yolox_0.7", "magika_v3_3", "mnist_cntk"
 MARKS = {name: [pytest.mark.full, pytest.mark.heavy] for name in CATALOGUE}
 MARKS |= {name: [pytest.mark.full] for name in ("resnet18", "resnet50", "mobilenet_v2", "minilm")}
 MARKS |= {name: [] for name in QUICK}
+# The suite's test covers the other models with one case, and test_shared_models.py those in FEEDS.
+TESTED_BY_CASE = [
+    name
+    for name, model in CATALOGUE.items()
+    if name in QUICK or (len(model.cases) > 1 and name not in FEEDS)
+]
 
 
 def path_of(model):
@@ -25,9 +32,7 @@ def path_of(model):
         pytest.skip(str(reason))
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=MARKS[name]) for name in CATALOGUE if name not in FEEDS]
-)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=MARKS[name]) for name in TESTED_BY_CASE])
 def test_every_case_matches_in_one_session(name):
     model = CATALOGUE[name]
     path = path_of(model)
@@ -36,6 +41,30 @@ def test_every_case_matches_in_one_session(name):
         feeds = model.feeds(case)
         found, expected = (model.judged_parts(s.run(None, feeds)) for s in (ours, theirs))
         assert accuracy.worst_error(found, expected) <= model.bound, case
+
+
+@pytest.mark.full
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", suite.SUITE)
+def test_every_model_of_the_suite_matches(name):
+    entry, ours = suite.SUITE[name], Contender(TENON, threads=2)
+    path_of(entry.model)
+    once = contest.Timing(rounds=1, seconds=0)
+    result = contest.hold_in_new_processes(
+        [ours], entry.workload(), once, entry.model.judged_parts, entry.model.bound
+    )[ours]
+    assert result.failure is None
+    assert result.error <= entry.model.bound
+
+
+@pytest.mark.full
+@pytest.mark.heavy
+@pytest.mark.usefixtures("test_data")
+@pytest.mark.parametrize("name", agreement.MODELS)
+def test_bf16_names_photographs_as_fp32_does(name):
+    path_of(suite.SUITE[name].model)
+    figure = agreement.measure(name, threads=2)
+    assert figure.met(), figure
 
 
 @pytest.mark.full
