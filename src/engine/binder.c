@@ -147,6 +147,7 @@ tn_status tn_add_copy(tn_binder *binder, const tn_region *target, const tn_regio
   tn_copy *copy;
   TN_TRY(TN_NEW(binder->kept, copy, 1));
   tn_copy_init(copy, tn_dtype_size(target->type), &target->view, &source->view);
+  copy->kernels = binder->kernels;
   return tn_add_kernel_step(binder, "copy", run_copy, copy, (const tn_region[]){*target, *source},
                             2);
 }

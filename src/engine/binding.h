@@ -22,6 +22,7 @@ typedef struct tn_step {
   tn_step_fn run;
   const void *state;
   TN_LIST(tn_place) places;
+  bool works_in_place;  // Its first place may be the very memory of its second.
   // For profiles.
   const char *kernel;
   tn_label_list labels;

@@ -31,7 +31,12 @@ tn_status tn_add_chain_step(tn_binder *binder, const tn_chain *chain, tn_region 
   job->kernels = binder->kernels;
   job->chain = *chain;
   tn_map_init(job, views, count);
-  return tn_add_kernel_step(binder, "elementwise", run_chain, job, regions, (size_t)count);
+  TN_TRY(tn_add_kernel_step(binder, "elementwise", run_chain, job, regions, (size_t)count));
+  // Later links read their operands after the first has written.
+  bool works_in_place = tn_view_same_layout(&views[1], target);
+  for (int i = 2; i < count; i++) works_in_place &= regions[i].storage != regions[1].storage;
+  binder->binding->steps.items[binder->binding->steps.count - 1]->works_in_place = works_in_place;
+  return NULL;
 }
 
 static bool same_shape(const tn_operand *a, const tn_operand *b) {

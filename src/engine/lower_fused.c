@@ -78,15 +78,18 @@ static void draft_matmul(tn_draft *d) {
 }
 
 static void draft_skip_norm(tn_draft *d) {
-  enum { INPUT, SKIP, SCALE, SHIFT, BIAS };
+  enum { INPUT, SKIP, SCALE, SHIFT };
+  const char *norm = d->call->op->detail;
+  bool shifts = !strcmp(norm, "LayerNormalization");
   enum { MEAN = 1, INVERSE_DEVIATION, SUM };
   if (tn_node_output(d->node, MEAN) || tn_node_output(d->node, INVERSE_DEVIATION)) return;
   // The bias goes first, so that it can fold into the product before it.
-  TN_STEP(d, "Add", tn_draft_add_optional(d, tn_draft_input(d, INPUT), tn_draft_input(d, BIAS)),
+  TN_STEP(d, "Add",
+          tn_draft_add_optional(d, tn_draft_input(d, INPUT), tn_draft_input(d, SHIFT + shifts)),
           tn_draft_input(d, SKIP));
   tn_draft_step *sum = &d->steps[d->count - 1];
   if (tn_node_output(d->node, SUM)) sum->output = tn_node_output(d->node, SUM);
-  TN_STEP(d, "LayerNormalization", sum->output, tn_draft_input(d, SCALE), tn_draft_input(d, SHIFT));
+  TN_STEP(d, norm, sum->output, tn_draft_input(d, SCALE), shifts ? tn_draft_input(d, SHIFT) : NULL);
   tn_draft_float(d, "epsilon", ((const tn_normalization_params *)d->call->params)->epsilon);
 }
 
@@ -104,6 +107,7 @@ static const struct {
     {"MultiHeadAttention", tn_draft_multi_head_attention},
     {"QuickGelu", draft_biased},
     {"SkipLayerNormalization", draft_skip_norm},
+    {"SkipSimplifiedLayerNormalization", draft_skip_norm},
 };
 
 tn_status tn_lower_fused_operators(tn_graph *graph, tn_inference *inference) {

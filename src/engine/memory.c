@@ -63,6 +63,19 @@ static tn_storage *arena_storage(const tn_step *step, size_t place) {
   return storage->base == TN_BASE_ARENA && storage->size ? storage : NULL;
 }
 
+// Writing over what was just read needs no other lines of the cache.
+static bool hand_over(const tn_step *step, size_t index) {
+  tn_storage *heir = arena_storage(step, 0);
+  tn_storage *dying = arena_storage(step, 1);
+  if (!heir || !dying || heir->is_placed || !dying->is_placed || dying->last_step != index ||
+      heir->size != dying->size)
+    return false;
+  heir->offset = dying->offset;
+  heir->is_placed = true;
+  dying->is_placed = false;
+  return true;
+}
+
 tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
   tn_storage *storage;
   for (size_t i = 0; i < binding->steps.count; i++)
@@ -72,7 +85,8 @@ tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
   TN_APPEND(scratch, l.gaps, (gap){0, SIZE_MAX});
   for (size_t i = 0; i < binding->steps.count; i++) {
     const tn_step *step = binding->steps.items[i];
-    for (size_t j = 0; j < step->places.count; j++)
+    size_t settled = step->works_in_place && hand_over(step, i) ? 2 : 0;
+    for (size_t j = settled; j < step->places.count; j++)
       if ((storage = arena_storage(step, j)) && !storage->is_placed) TN_TRY(take(&l, storage));
     for (size_t j = 0; j < step->places.count; j++)
       if ((storage = arena_storage(step, j)) && storage->is_placed && storage->last_step == i)

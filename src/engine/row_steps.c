@@ -273,6 +273,7 @@ const tn_fast_operator tn_row_steps[] = {
     {"ReduceProd", bind_reduce},
     {"ReduceSum", bind_reduce},
     {"ReduceSumSquare", bind_reduce},
+    {"SimplifiedLayerNormalization", bind_layer_norm},
     {"Softmax", bind_softmax},
     {0},
 };

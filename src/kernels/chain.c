@@ -1,9 +1,14 @@
 #include "kernels/chain.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "kernels/copy.h"
 
 // A block and an operand of its size stay in a 32 KB L1 cache from link to link.
 enum { BLOCK_ELEMENTS = 2048 };
+// Rows up to NARROW_ROW long would leave most lanes idle, so they are laid end to end in tiles.
+enum { NARROW_ROW = 8, TILE_ELEMENTS = 1024 };
 
 double tn_chain_cycles(const tn_kernels *kernels, const tn_chain *chain) {
   double cycles = 0;
@@ -64,7 +69,10 @@ void tn_chain_apply(const tn_kernels *kernels, const tn_chain *chain, size_t row
 
 void tn_map_init(tn_map_job *job, const tn_view *views, int count) {
   tn_nest_init(&job->nest, views, count);
-  tn_nest_cut(&job->nest, BLOCK_ELEMENTS, BLOCK_ELEMENTS);
+  size_t rows = job->nest.dims[job->nest.rank - 2];
+  size_t columns = job->nest.dims[job->nest.rank - 1];
+  job->is_narrow = columns <= NARROW_ROW && columns % job->kernels->gemm.lanes && rows > NARROW_ROW;
+  tn_nest_cut(&job->nest, BLOCK_ELEMENTS, job->is_narrow ? TILE_ELEMENTS : BLOCK_ELEMENTS);
 }
 
 typedef struct map_call {
@@ -84,9 +92,40 @@ static void map_block(const void *argument, const tn_block *block) {
                  (float *)call->streams[0] + block->offsets[0], tn_nest_row_strides(nest)[0]);
 }
 
+// The block as one row, in `tile` unless it lies so already.
+static tn_plane flatten(const tn_block *block, const float *first, tn_steps steps, float *tile) {
+  tn_steps gapless = {(ptrdiff_t)block->columns, 1};
+  if (steps.down == steps.across * gapless.down) return (tn_plane){first, 0, !steps.across};
+  size_t rows = steps.down ? block->rows : 1;
+  tn_copy_matrix(sizeof(float), rows, block->columns, tile, gapless, first, steps);
+  for (; rows < block->rows; rows *= 2)
+    memcpy(tile + rows * block->columns, tile,
+           TN_MIN(rows, block->rows - rows) * block->columns * sizeof(float));
+  return (tn_plane){tile};
+}
+
+static void map_narrow_block(const void *argument, const tn_block *block) {
+  const map_call *call = argument;
+  const tn_nest *nest = &call->job->nest;
+  _Alignas(TN_CACHE_LINE) float tiles[TN_MAX_STREAMS][TILE_ELEMENTS];
+  tn_plane planes[TN_MAX_STREAMS] = {0};
+  for (int s = 1; s < nest->streams; s++)
+    planes[s] = flatten(block, (const float *)call->streams[s] + block->offsets[s],
+                        tn_nest_steps(nest, s), tiles[s]);
+  planes[0] = planes[1];
+  float *out = (float *)call->streams[0] + block->offsets[0];
+  tn_steps steps = tn_nest_steps(nest, 0);
+  tn_steps gapless = {(ptrdiff_t)block->columns, 1};
+  bool has_gaps = steps.down != gapless.down;
+  tn_chain_apply(call->job->kernels, &call->job->chain, 1, block->rows * block->columns, planes,
+                 has_gaps ? tiles[0] : out, 0);
+  if (has_gaps)
+    tn_copy_matrix(sizeof(float), block->rows, block->columns, out, steps, tiles[0], gapless);
+}
+
 void tn_map_run(const tn_map_job *job, tn_team team, void *const *streams) {
-  tn_nest_run(&job->nest, team, tn_chain_cycles(job->kernels, &job->chain), map_block,
-              &(map_call){job, streams});
+  tn_nest_run(&job->nest, team, tn_chain_cycles(job->kernels, &job->chain),
+              job->is_narrow ? map_narrow_block : map_block, &(map_call){job, streams});
 }
 
 tn_epilogue tn_epilogue_empty(int streams) {

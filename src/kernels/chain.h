@@ -26,8 +26,10 @@ typedef struct tn_map_job {
   const tn_kernels *kernels;
   tn_chain chain;
   tn_nest nest;
+  bool is_narrow;
 } tn_map_job;
 
+// The job has its kernels.
 void tn_map_init(tn_map_job *job, const tn_view *views, int count);
 // `streams` point to each view's first element.
 void tn_map_run(const tn_map_job *job, tn_team team, void *const *streams);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/image.h"
 #include "kernels/transpose.h"
 
 enum {
@@ -36,6 +37,7 @@ static bool prepare_transpose(tn_nest *nest) {
 void tn_copy_init(tn_copy *copy, size_t element_size, const tn_view *target,
                   const tn_view *source) {
   copy->element_size = element_size;
+  copy->kernels = NULL;
   tn_nest_init(&copy->nest, (const tn_view[]){*target, *source}, 2);
   bool transposes = prepare_transpose(&copy->nest);
   // With few rows, the source's lines are used up at once and need not stay anywhere.
@@ -124,6 +126,15 @@ typedef struct copy_job {
   const char *source;
 } copy_job;
 
+// As in a channel shuffle.
+static bool interleaves(const tn_copy *copy) {
+  size_t width = copy->nest.dims[copy->nest.rank - 1];
+  tn_steps to = tn_nest_steps(&copy->nest, 0);
+  return copy->kernels && copy->element_size == sizeof(float) &&
+         (width == 2 || width == 4 || width == TN_MAX_INTERLEAVED) && to.across == 1 &&
+         to.down == (ptrdiff_t)width && tn_nest_steps(&copy->nest, 1).down == 1;
+}
+
 static void copy_block(const void *argument, const tn_block *block) {
   const copy_job *job = argument;
   const tn_nest *nest = &job->copy->nest;
@@ -133,9 +144,21 @@ static void copy_block(const void *argument, const tn_block *block) {
                  tn_nest_steps(nest, 1));
 }
 
+static void interleave_block(const void *argument, const tn_block *block) {
+  const copy_job *job = argument;
+  const tn_kernels *kernels = job->copy->kernels;
+  if (block->rows < kernels->gemm.lanes)
+    copy_block(job, block);
+  else
+    kernels->image->interleave(
+        block->columns, block->rows, (const float *)job->source + block->offsets[1],
+        tn_nest_steps(&job->copy->nest, 1).across, (float *)job->target + block->offsets[0]);
+}
+
 void tn_copy_run(const tn_copy *copy, tn_team team, void *target, const void *source) {
   double cycles = tn_nest_column_strides(&copy->nest)[1] == 1 ? 0.25 : 0.5;
-  tn_nest_run(&copy->nest, team, cycles, copy_block, &(copy_job){copy, target, source});
+  tn_nest_run(&copy->nest, team, cycles, interleaves(copy) ? interleave_block : copy_block,
+              &(copy_job){copy, target, source});
 }
 
 void tn_copy_view(tn_team team, size_t element_size, void *target, const tn_view *target_view,

@@ -7,6 +7,7 @@
 typedef struct tn_copy {
   tn_nest nest;
   size_t element_size;
+  const struct tn_kernels *kernels;  // If set after tn_copy_init, they speed up some shapes.
 } tn_copy;
 
 void tn_copy_init(tn_copy *copy, size_t element_size, const tn_view *target, const tn_view *source);

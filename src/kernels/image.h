@@ -15,12 +15,17 @@ typedef struct tn_response {
   float bias, scale, power;
 } tn_response;
 
+enum { TN_MAX_INTERLEAVED = 8 };
+
 typedef struct tn_image_kernels {
   // Inputs and outputs are gapless runs of `inner` floats.
   void (*resample)(const tn_filter *taps, size_t outputs, size_t inner, const float *x, float *out);
   // The squares for x[i] are those of window[i + k * step], for k from 0 to `size` - 1.
   void (*respond)(tn_response response, size_t total, const float *window, size_t size, size_t step,
                   const float *x, float *out);
+  // out[row * width + i] = x[i * stride + row], bit for bit. The width is 2, 4 or 8, and the rows
+  // fill a vector.
+  void (*interleave)(size_t width, size_t rows, const float *x, ptrdiff_t stride, float *out);
 } tn_image_kernels;
 
 // Each line becomes one of `outputs` elements.

@@ -28,4 +28,13 @@ tn_status tn_recognize_activations(tn_graph *graph, tn_inference *inference);
 // LayerNormalization and RMSNormalization.
 tn_status tn_recognize_layer_norms(tn_graph *graph, tn_inference *inference);
 
+// Makes one Mul and Add by constants of two such pairs, as where Caffe's Scale follows its
+// BatchNorm.
+tn_status tn_merge_affine_pairs(tn_graph *graph, tn_inference *inference);
+// Replaces the nodes, of which the first gives the result, with x * scales + shifts in float32.
+// Both have the dims of `shape`. The graph is left untidy.
+tn_status tn_replace_with_affine(tn_inference *inference, tn_node **replaced, size_t count,
+                                 tn_value *x, const tn_operand *shape, const double *scales,
+                                 const double *shifts);
+
 #endif

@@ -183,6 +183,15 @@ def test_response_norm():
         case.check(x / (2 + 0.5 / size * sums) ** beta)
 
 
+@np.errstate(all="ignore")
+def test_response_norm_over_the_whole_range():
+    x = np.geomspace(1e-18, 1e18, 5000, dtype=np.float32).reshape(50, 100)
+    x[0, 0] = 0
+    case = Case(None, "LRN", x, order=[0, 1], size=1, alpha=1.0, bias=0.0)
+    found = tenon.InferenceSession(case.model).run(None, case.feeds)[0]
+    np.testing.assert_allclose(found, x / x.astype(float) ** 1.5, rtol=5e-7)
+
+
 @pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
 def test_pad(mode):
     rng = np.random.default_rng(0)
@@ -230,6 +239,64 @@ def test_reshaping_any_layout():
         Case(rng, "Reshape", x, shape, order=rng.permutation(x.ndim)).check(
             x.reshape(shape), bound=0
         )
+
+
+def test_transposes():
+    rng = np.random.default_rng(0)
+    for width, rows in itertools.product([2, 3, 4, 5, 8, 33], [3, 4, 15, 16, 17, 58, 2051]):
+        # Any bits, NaNs among them.
+        x = rng.integers(2**32, size=(2, rows, width), dtype=np.uint32).view(np.float32)
+        for source in (x, x.swapaxes(1, 2)):
+            case = Case(rng, "Identity", source, order=[0, 2, 1])
+            found = tenon.InferenceSession(case.model).run(None, case.feeds)[0]
+            assert found.tobytes() == source.tobytes()
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 7, 8, 9])
+def test_chains_over_narrow_rows(width):
+    model = parse(f"""g (float[n, {2 * width}] x, float[{width}] row, float[n, 1] column)
+        => (float[n, ?] y) <float half = {{0.5}}> {{
+        left, right = Split<axis = 1, num_outputs = 2>(x)
+        scaled = Mul(left, row)
+        shifted = Add(scaled, column)
+        halved = Mul(shifted, half)
+        first = Tanh(halved)
+        second = Sub(row, right)
+        y = Concat<axis = 1>(first, second)
+    }}""")
+    rng = np.random.default_rng(0)
+    samples = [
+        {"x": normal(rng, n, 2 * width), "row": normal(rng, width), "column": normal(rng, n, 1)}
+        for n in (1, 9, 100, 1031)
+    ]
+    assert_matches(model, *samples)
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "y = Softmax(b)",
+        "c = Mul(b, a) y = Softmax(c)",
+        "c = Softmax(b) y = Add(c, a)",
+        "t = Transpose(a) c = Add(b, t) y = Softmax(c)",
+        "t = Transpose(a) c = Softmax(b) y = Add(c, t)",
+    ],
+)
+def test_a_chain_overwrites_only_what_nothing_else_reads(end):
+    model = parse(f"""g (float[70, 70] x) => (float[70, 70] y) {{
+        a = LogSoftmax(x) b = Sin(a) {end}
+    }}""")
+    assert_matches(model, {"x": normal(np.random.default_rng(0), 70, 70)})
+
+
+@pytest.mark.parametrize("size", ["2.0", "1e30"])
+@pytest.mark.parametrize("product", ["Mul(x, a)", "Mul(a, x)"])
+def test_scales_in_a_row(size, product):
+    model = parse(f"""g (float[4, 2] x) => (float[4, 2] y)
+        <float[2] a = {{{size}, 0}}, float[2] b = {{1, -3}}, float[2] c = {{{size}, 5}}> {{
+        first = {product} second = Add(b, first) third = Mul(second, c) y = Add(third, a)
+    }}""")
+    assert_matches(model, {"x": normal(np.random.default_rng(0), 4, 2) / np.float32(size)})
 
 
 def test_a_channel_shuffle_is_one_copy(tmp_path):
