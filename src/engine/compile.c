@@ -6,6 +6,7 @@ static tn_status simplify(tn_graph *graph, tn_inference *inference) {
   TN_TRY(tn_lower_fused_operators(graph, inference));
   TN_TRY(tn_recognize_layer_norms(graph, inference));
   TN_TRY(tn_recognize_activations(graph, inference));
+  TN_TRY(tn_recognize_one_hot_products(graph, inference));
   TN_TRY(tn_lower_recurrences(graph, inference));
   return tn_lower_batch_norms(graph, inference);
 }

@@ -124,22 +124,31 @@ static tn_status infer_range(const tn_call *call) {
   return NULL;
 }
 
-static tn_status run_range(const tn_call *call) {
-  const tn_operand *output = call->outputs[0];
-  tn_dtype wide = tn_dtype_widest(output->type);
-  const tn_wide *start;
-  const tn_wide *step;
-  tn_wide *values;
-  TN_TRY(tn_widen_input(call, call->inputs[0], wide, &start));
-  TN_TRY(tn_widen_input(call, call->inputs[2], wide, &step));
-  TN_TRY(tn_wide_output(call, output, &values));
-  for (size_t i = 0; i < tn_operand_count(output); i++) {
+static void count_along(const void *job, size_t begin, size_t end) {
+  enum { BLOCK = 256 };
+  const tn_call *call = job;
+  tn_dtype type = call->outputs[0]->type;
+  tn_dtype wide = tn_dtype_widest(type);
+  tn_wide start;
+  tn_wide step;
+  tn_wide block[BLOCK];
+  tn_convert(type, call->inputs[0]->data, wide, &start, 1);
+  tn_convert(type, call->inputs[2]->data, wide, &step, 1);
+  for (; begin < end; begin += BLOCK) {
+    int count = (int)TN_MIN(end - begin, BLOCK);
+    void *target = (char *)call->outputs[0]->data + begin * tn_dtype_size(type);
+    tn_wide *values = type == wide ? target : block;
     if (wide == TN_FLOAT64)
-      values[i].real = start->real + (double)i * step->real;
+      for (int i = 0; i < count; i++) values[i].real = start.real + ((double)begin + i) * step.real;
     else
-      values[i].natural = start->natural + i * step->natural;
+      for (int i = 0; i < count; i++)
+        values[i].natural = start.natural + (begin + (size_t)i) * step.natural;
+    if (type != wide) tn_convert(wide, block, type, target, (size_t)count);
   }
-  tn_narrow_output(output, wide, values);
+}
+
+static tn_status run_range(const tn_call *call) {
+  tn_parallel_ranges(call->team, tn_operand_count(call->outputs[0]), 1, count_along, call);
   return NULL;
 }
 

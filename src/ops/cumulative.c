@@ -39,40 +39,118 @@ static double log_add_exp(double a, double b) {
   return (a > b ? a : b) + log1p(exp(-fabs(a - b)));
 }
 
-static tn_wide accumulate(total_kind kind, bool is_real, tn_wide a, tn_wide b) {
+static inline tn_wide accumulate(total_kind kind, bool is_real, tn_wide a, tn_wide b) {
   if (kind == LOG_SUM_EXP) return (tn_wide){.real = log_add_exp(a.real, b.real)};
   if (is_real) return (tn_wide){.real = kind == SUM ? a.real + b.real : a.real * b.real};
   return (tn_wide){.natural = kind == SUM ? a.natural + b.natural : a.natural * b.natural};
 }
 
-static tn_status run_cumulative(const tn_call *call) {
-  const cumulative_params *params = call->params;
-  total_kind kind = *(const total_kind *)call->op->detail;
-  const tn_operand *output = call->outputs[0];
-  tn_dtype wide = tn_dtype_widest(output->type);
-  bool is_real = wide == TN_FLOAT64;
-  int axis;
-  const tn_wide *values;
-  tn_wide *totals;
-  TN_TRY(tn_reclassify(find_axis(call, &axis), TN_BAD_MODEL, TN_BAD_INPUT));
-  TN_TRY(tn_widen_input(call, call->inputs[0], wide, &values));
-  TN_TRY(tn_wide_output(call, output, &totals));
+// The elements as [outer, length, inner], cut into strips of at most STRIP along `inner`.
+enum { STRIP = 256 };
+
+typedef struct totalling {
+  const tn_call *call;
+  size_t length, inner, strips;
+} totalling;
+
+// Totals stay in the wide type. What follows is inlined for each type and for sums, so that its
+// loops call nothing.
+#define INLINED static inline __attribute__((always_inline))
+
+INLINED tn_wide load(tn_dtype type, const void *data, ptrdiff_t at) {
+  if (type == TN_FLOAT32) return (tn_wide){.real = ((const float *)data)[at]};
+  if (type == TN_FLOAT64) return (tn_wide){.real = ((const double *)data)[at]};
+  if (type == TN_INT32) return (tn_wide){.integer = ((const int32_t *)data)[at]};
+  return (tn_wide){.natural = ((const uint64_t *)data)[at]};
+}
+
+INLINED void store(tn_dtype type, void *data, ptrdiff_t at, tn_wide value) {
+  if (type == TN_FLOAT32)
+    ((float *)data)[at] = (float)value.real;
+  else if (type == TN_FLOAT64)
+    ((double *)data)[at] = value.real;
+  else if (type == TN_INT32)
+    ((uint32_t *)data)[at] = (uint32_t)value.natural;
+  else
+    ((uint64_t *)data)[at] = value.natural;
+}
+
+INLINED void total_strip(const totalling *job, tn_dtype type, total_kind kind, ptrdiff_t row,
+                         ptrdiff_t width, tn_wide *restrict totals) {
+  const cumulative_params *params = job->call->params;
+  const void *source = job->call->inputs[0]->data;
+  void *target = job->call->outputs[0]->data;
+  bool is_real = type == TN_FLOAT32 || type == TN_FLOAT64;
   tn_wide neutral =
       is_real ? (tn_wide){.real = kind == PRODUCT} : (tn_wide){.natural = kind == PRODUCT};
-  ptrdiff_t length = output->dims[axis];
-  ptrdiff_t inner = (ptrdiff_t)tn_operand_span(output, axis + 1, output->rank);
-  ptrdiff_t step = params->reverse ? -inner : inner;
+  ptrdiff_t step = params->reverse ? -(ptrdiff_t)job->inner : (ptrdiff_t)job->inner;
   ptrdiff_t lag = params->exclusive ? step : 0;
-  for (ptrdiff_t outer = (ptrdiff_t)tn_operand_span(output, 0, axis); outer--;) {
-    ptrdiff_t row = (outer * length + (params->reverse ? length - 1 : 0)) * inner;
-    for (ptrdiff_t i = row; i < row + inner; i++) totals[i] = lag ? neutral : values[i];
-    for (ptrdiff_t done = 1; done < length; done++) {
-      row += step;
-      for (ptrdiff_t i = row; i < row + inner; i++)
-        totals[i] = accumulate(kind, is_real, totals[i - step], values[i - lag]);
+  for (ptrdiff_t i = 0; i < width; i++) {
+    totals[i] = lag ? neutral : load(type, source, row + i);
+    store(type, target, row + i, totals[i]);
+  }
+  for (size_t left = job->length; --left;) {
+    row += step;
+    for (ptrdiff_t i = 0; i < width; i++) {
+      totals[i] = accumulate(kind, is_real, totals[i], load(type, source, row - lag + i));
+      store(type, target, row + i, totals[i]);
     }
   }
-  tn_narrow_output(output, wide, totals);
+}
+
+INLINED void total_typed(const totalling *job, tn_dtype type, size_t begin, size_t end) {
+  total_kind kind = *(const total_kind *)job->call->op->detail;
+  size_t start = ((const cumulative_params *)job->call->params)->reverse ? job->length - 1 : 0;
+  size_t outer = begin / job->strips;
+  for (size_t column = begin % job->strips * STRIP; begin < end; begin++) {
+    ptrdiff_t row = (ptrdiff_t)((outer * job->length + start) * job->inner + column);
+    ptrdiff_t width = (ptrdiff_t)TN_MIN(job->inner - column, STRIP);
+    tn_wide totals[STRIP];
+    if (kind != SUM)
+      total_strip(job, type, kind, row, width, totals);
+    else if (width == 1)
+      total_strip(job, type, SUM, row, 1, &(tn_wide){0});
+    else
+      total_strip(job, type, SUM, row, width, totals);
+    column += STRIP;
+    if (column < job->inner) continue;
+    column = 0;
+    outer++;
+  }
+}
+
+static void total_strips(const void *argument, size_t begin, size_t end) {
+  const totalling *job = argument;
+  switch (job->call->outputs[0]->type) {
+    case TN_FLOAT32: total_typed(job, TN_FLOAT32, begin, end); break;
+    case TN_FLOAT64: total_typed(job, TN_FLOAT64, begin, end); break;
+    case TN_INT32: total_typed(job, TN_INT32, begin, end); break;
+    default: total_typed(job, TN_UINT64, begin, end);
+  }
+}
+
+static tn_status run_cumulative(const tn_call *call) {
+  int axis;
+  TN_TRY(tn_reclassify(find_axis(call, &axis), TN_BAD_MODEL, TN_BAD_INPUT));
+  tn_operand input = *call->inputs[0];
+  tn_operand output = *call->outputs[0];
+  tn_dtype type = output.type == TN_FLOAT32 || output.type == TN_INT32
+                      ? output.type
+                      : tn_dtype_widest(output.type);
+  bool widens = type != output.type;
+  if (widens) {
+    TN_TRY(tn_widen_input(call, call->inputs[0], type, &input.data));
+    TN_TRY(tn_wide_output(call, call->outputs[0], &output.data));
+    input.type = output.type = type;
+  }
+  tn_call typed = *call;
+  typed.inputs = &(const tn_operand *){&input};
+  typed.outputs = &(tn_operand *){&output};
+  size_t inner = tn_operand_span(&output, axis + 1, output.rank);
+  totalling job = {&typed, (size_t)output.dims[axis], inner, tn_divide_up(inner, STRIP)};
+  tn_parallel_ranges(call->team, tn_operand_span(&output, 0, axis) * job.strips,
+                     (double)job.length * (3 + (double)TN_MIN(inner, STRIP)), total_strips, &job);
+  if (widens) tn_narrow_output(call->outputs[0], type, output.data);
   return NULL;
 }
 

@@ -24,10 +24,10 @@ static tn_status run_gather(const tn_call *call) {
   const int64_t *given;
   size_t *indices;
   TN_TRY(tn_widen_input(call, call->inputs[1], TN_INT64, &given));
-  TN_TRY(TN_NEW(call->scratch, indices, count));
+  TN_TRY(tn_arena_reserve(call->scratch, count, sizeof *indices, &indices));
   for (size_t i = 0; i < count; i++)
     TN_TRY(tn_resolve_index(given[i], data->dims[axis], &indices[i]));
-  tn_take_slices(data, axis, indices, count, call->outputs[0]);
+  tn_take_slices(call, data, axis, indices, count);
   return NULL;
 }
 
@@ -40,11 +40,7 @@ static tn_status infer_gather_elements(const tn_call *call) {
 }
 
 static tn_status run_gather_elements(const tn_call *call) {
-  const tn_operand *data = call->inputs[0];
-  tn_places places;
-  TN_TRY(tn_locate_elements(call, ((const tn_axis_params *)call->params)->axis, &places));
-  tn_copy_places(call->outputs[0]->data, data->data, &places, tn_dtype_size(data->type));
-  return NULL;
+  return tn_take_elements(call, ((const tn_axis_params *)call->params)->axis);
 }
 
 static tn_status decode_batch_rank(const tn_decoder *decoder, void *params) {
@@ -57,10 +53,9 @@ static tn_status infer_gather_tuples(const tn_call *call) {
 }
 
 static tn_status run_gather_tuples(const tn_call *call) {
-  const tn_operand *data = call->inputs[0];
   tn_places places;
   TN_TRY(tn_locate_tuples(call, (int)*(const int64_t *)call->params, &places));
-  tn_copy_places(call->outputs[0]->data, data->data, &places, tn_dtype_size(data->type));
+  tn_take_places(call, &places);
   return NULL;
 }
 

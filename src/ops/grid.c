@@ -54,34 +54,92 @@ static void aim_at(tn_sampler *sampler, const double *point) {
   tn_aim_sampler(sampler, coordinates);
 }
 
-// Nearest sampling only moves elements, so it serves every type. The other filters need doubles.
+// A task aims at a block of one image's points, then reads them in one channel after another.
+enum { BLOCK_POINTS = 128, BLOCK_TAPS = 1024, CHANNEL_GROUP = 4 };
+
+// Nearest sampling only moves elements, so it serves every type. The other filters read float32 or
+// doubles.
 typedef struct grid_job {
+  const tn_operand *grid;
   tn_sampler sampler;
   size_t channels, input_plane, output_plane;
   size_t element_size, parts;
+  bool filters, reads_floats;
   const void *x;
   void *y;
   tn_bytes undefined;  // An element: NaN if the type has one.
+  size_t block, blocks_per_image;
+  tn_weighted_pixel *rooms;  // For each thread, room for the pixels of a block.
 } grid_job;
 
-static void move_point(const grid_job *job, size_t image, size_t pixel) {
+static void move_points(const grid_job *job, const tn_sampler *points, size_t count, size_t from,
+                        size_t to) {
   static const tn_bytes zero;
-  const tn_sampler *sampler = &job->sampler;
-  for (size_t plane = image * job->channels; plane < (image + 1) * job->channels; plane++) {
-    const void *source = sampler->undefined ? &job->undefined : &zero;
-    if (sampler->count)
-      source = (const char *)job->x +
-               (plane * job->input_plane + sampler->pixels[0].index) * job->element_size;
-    memcpy((char *)job->y + (plane * job->output_plane + pixel) * job->element_size, source,
-           job->element_size);
+  size_t size = job->element_size;
+  for (size_t i = 0; i < count; i++) {
+    const void *source = points[i].undefined ? &job->undefined : &zero;
+    if (points[i].count) source = (const char *)job->x + (from + points[i].pixels[0].index) * size;
+    if (size == sizeof(float))
+      memcpy((float *)job->y + to + i, source, sizeof(float));
+    else
+      memcpy((char *)job->y + (to + i) * size, source, size);
   }
 }
 
-static void filter_point(const grid_job *job, size_t image, size_t pixel) {
-  for (size_t plane = image * job->channels; plane < (image + 1) * job->channels; plane++)
+static void filter_points(const grid_job *job, const tn_sampler *points, size_t count, size_t from,
+                          size_t to) {
+  for (size_t i = 0; i < count; i++)
     for (size_t part = 0; part < job->parts; part++)
-      ((double *)job->y)[(plane * job->output_plane + pixel) * job->parts + part] = tn_read_sampler(
-          &job->sampler, job->x, plane * job->input_plane * job->parts + part, job->parts);
+      ((double *)job->y)[(to + i) * job->parts + part] =
+          tn_read_sampler(&points[i], job->x, from * job->parts + part, job->parts);
+}
+
+// Inlined for each number of channels, which share the loads of the indices and the weights.
+static inline __attribute__((always_inline)) void filter_floats(const grid_job *job,
+                                                                const tn_sampler *points,
+                                                                size_t count, size_t from,
+                                                                size_t to, size_t channels) {
+  const float *x = (const float *)job->x + from;
+  float *y = (float *)job->y + to;
+  for (const tn_sampler *point = points; point < points + count; point++, y++) {
+    double sums[CHANNEL_GROUP];
+    for (size_t c = 0; c < channels; c++) sums[c] = point->undefined ? NAN : 0;
+    for (const tn_weighted_pixel *tap = point->pixels; tap < point->pixels + point->count; tap++)
+      for (size_t c = 0; c < channels; c++)
+        sums[c] += x[c * job->input_plane + tap->index] * tap->weight;
+    for (size_t c = 0; c < channels; c++) y[c * job->output_plane] = (float)sums[c];
+  }
+}
+
+static void sample_block(const void *argument, size_t task, int member) {
+  const grid_job *job = argument;
+  size_t image = task / job->blocks_per_image;
+  size_t first = task % job->blocks_per_image * job->block;
+  size_t count = TN_MIN(job->output_plane - first, job->block);
+  size_t rank = (size_t)job->sampler.rank;
+  double grid[BLOCK_POINTS * TN_MAX_RANK];
+  tn_convert(job->grid->type,
+             (const char *)job->grid->data +
+                 (image * job->output_plane + first) * rank * tn_dtype_size(job->grid->type),
+             TN_FLOAT64, grid, count * rank);
+  tn_sampler points[BLOCK_POINTS];
+  for (size_t i = 0; i < count; i++) {
+    points[i] = job->sampler;
+    points[i].pixels = job->rooms + ((size_t)member * job->block + i) * job->sampler.room;
+    aim_at(&points[i], grid + i * rank);
+  }
+  for (size_t plane = image * job->channels, end = plane + job->channels; plane < end; plane++) {
+    size_t from = plane * job->input_plane;
+    size_t to = plane * job->output_plane + first;
+    if (!job->reads_floats) {
+      (job->filters ? filter_points : move_points)(job, points, count, from, to);
+    } else if (end - plane < CHANNEL_GROUP) {
+      filter_floats(job, points, count, from, to, 1);
+    } else {
+      filter_floats(job, points, count, from, to, CHANNEL_GROUP);
+      plane += CHANNEL_GROUP - 1;
+    }
+  }
 }
 
 // Integers are truncated, so weights that add up to just under 1 must not cost a whole unit.
@@ -97,31 +155,32 @@ static tn_status run_grid_sample(const tn_call *call) {
   const tn_operand *output = call->outputs[0];
   tn_operand x = tn_real_parts(input);
   tn_operand y = tn_real_parts(output);
-  bool filters = sampling->method.filter != TN_NEAREST;
   bool is_float = tn_dtype_classify(y.type) == TN_CLASS_FLOAT;
-  grid_job job = {.channels = (size_t)input->dims[1],
+  grid_job job = {.grid = call->inputs[1],
+                  .channels = (size_t)input->dims[1],
                   .input_plane = tn_operand_span(input, 2, input->rank),
                   .output_plane = tn_operand_span(output, 2, output->rank),
                   .element_size = tn_dtype_size(input->type),
                   .parts = (size_t)y.dims[1],
+                  .filters = sampling->method.filter != TN_NEAREST,
                   .x = input->data,
                   .y = output->data};
-  const double *point;
-  TN_TRY(tn_widen_input(call, call->inputs[1], TN_FLOAT64, &point));
-  TN_TRY(tn_start_sampler(call, sampling, &job.sampler));
-  if (filters) {
+  job.reads_floats = job.filters && input->type == TN_FLOAT32;
+  bool widens = job.filters && !job.reads_floats;
+  if (widens) {
     TN_TRY(tn_widen_input(call, &x, TN_FLOAT64, &job.x));
     TN_TRY(tn_wide_output(call, &y, &job.y));
   }
   if (is_float) tn_convert(TN_FLOAT64, (double[]){NAN, NAN}, y.type, &job.undefined, job.parts);
-  for (size_t image = 0; image < (size_t)output->dims[0]; image++) {
-    for (size_t pixel = 0; pixel < job.output_plane; pixel++, point += job.sampler.rank) {
-      aim_at(&job.sampler, point);
-      (filters ? filter_point : move_point)(&job, image, pixel);
-    }
-  }
-  if (filters && !is_float) snap_to_integers(job.y, tn_operand_count(&y));
-  if (filters) tn_narrow_output(&y, TN_FLOAT64, job.y);
+  TN_TRY(tn_start_sampler(call, sampling, &job.sampler));
+  job.block = (size_t)tn_clamp((int64_t)(BLOCK_TAPS / job.sampler.room), 1, BLOCK_POINTS);
+  job.blocks_per_image = tn_divide_up(job.output_plane, job.block);
+  TN_TRY(tn_arena_reserve(call->scratch, (size_t)TN_MAX(call->team.size, 1) * job.block,
+                          job.sampler.room * sizeof *job.rooms, &job.rooms));
+  tn_parallel_members(call->team, (size_t)output->dims[0] * job.blocks_per_image, sample_block,
+                      &job);
+  if (widens && !is_float) snap_to_integers(job.y, tn_operand_count(&y));
+  if (widens) tn_narrow_output(&y, TN_FLOAT64, job.y);
   return NULL;
 }
 

@@ -223,7 +223,7 @@ tn_status tn_widen_input(const tn_call *call, const tn_operand *input, tn_dtype 
   void *elements = input ? input->data : NULL;
   if (input && input->type != type) {
     size_t count = tn_operand_count(input);
-    TN_TRY(tn_arena_allocate(call->scratch, count, tn_dtype_size(type), &elements));
+    TN_TRY(tn_arena_reserve(call->scratch, count, tn_dtype_size(type), &elements));
     tn_convert(input->type, input->data, type, elements, count);
   }
   memcpy(wide, &elements, sizeof elements);
@@ -267,10 +267,48 @@ tn_status tn_run_contain_inputs(const tn_call *call) {
   return NULL;
 }
 
+typedef struct byte_job {
+  char *target;
+  const char *source;
+  size_t size;  // Of an element.
+} byte_job;
+
+static void fill_range(const void *argument, size_t begin, size_t end) {
+  // What is written is copied onwards, in pieces that stay in the first cache.
+  enum { LARGEST_PIECE = 8 << 10 };
+  const byte_job *job = argument;
+  char *target = job->target + begin * job->size;
+  size_t total = (end - begin) * job->size;
+  if (!memcmp(job->source, job->source + 1, job->size - 1)) {
+    memset(target, *job->source, total);
+    return;
+  }
+  memcpy(target, job->source, job->size);
+  for (size_t done = job->size, piece; done < total; done += piece) {
+    piece = TN_MIN(TN_MIN(done, LARGEST_PIECE), total - done);
+    memcpy(target + done, target, piece);
+  }
+}
+
+static void copy_range(const void *argument, size_t begin, size_t end) {
+  const byte_job *job = argument;
+  memcpy(job->target + begin * job->size, job->source + begin * job->size,
+         (end - begin) * job->size);
+}
+
+static void write_output(const tn_call *call, const tn_operand *output, const void *source,
+                         void (*write)(const void *job, size_t begin, size_t end)) {
+  size_t size = tn_dtype_size(output->type);
+  tn_parallel_ranges(call->team, tn_operand_count(output), (double)size / 32, write,
+                     &(byte_job){output->data, source, size});
+}
+
 void tn_fill_output(const tn_call *call, const tn_operand *output, const void *element) {
-  tn_view target = tn_operand_view(output);
-  tn_view source = tn_view_broadcast(&(tn_view){0}, output->rank, output->dims);
-  tn_copy_view(call->team, tn_dtype_size(output->type), output->data, &target, element, &source);
+  write_output(call, output, element, fill_range);
+}
+
+void tn_copy_to_output(const tn_call *call, const tn_operand *output, const void *elements) {
+  write_output(call, output, elements, copy_range);
 }
 
 bool tn_next_position(int rank, const int64_t *dims, int64_t *position) {

@@ -124,6 +124,8 @@ tn_status tn_run_restrided(const tn_call *call);
 tn_status tn_run_contain_inputs(const tn_call *call);
 // Sets every element of the output to the one at `element`.
 void tn_fill_output(const tn_call *call, const tn_operand *output, const void *element);
+// The elements have the output's type.
+void tn_copy_to_output(const tn_call *call, const tn_operand *output, const void *elements);
 
 // The position in `input` of the element that broadcasts to number `index` of `output`.
 size_t tn_broadcast_index(const tn_operand *input, const tn_operand *output, size_t index);

@@ -1,5 +1,7 @@
 #include "ops/indices.h"
 
+#include <stdatomic.h>
+
 tn_status tn_check_element_indices(const tn_call *call, int64_t axis) {
   const tn_operand *data = call->inputs[0];
   const tn_operand *indices = call->inputs[1];
@@ -15,27 +17,98 @@ tn_status tn_check_element_indices(const tn_call *call, int64_t axis) {
   return NULL;
 }
 
-tn_status tn_locate_elements(const tn_call *call, int64_t axis, tn_places *places) {
+// Finds the places of `count` indices from number `first` on.
+static tn_status locate_some(const tn_call *call, int64_t axis, size_t first, size_t count,
+                             size_t *starts) {
   const tn_operand *indices = call->inputs[1];
-  const int64_t *values;
-  *places = (tn_places){tn_operand_count(indices), 1};
-  TN_TRY(tn_widen_input(call, indices, TN_INT64, &values));
-  TN_TRY(TN_NEW(call->scratch, places->starts, places->count));
   tn_view view = tn_operand_view(call->inputs[0]);
   int along = tn_axis_of(axis, view.rank);
   int last = view.rank - 1;
   size_t stride = (size_t)view.strides[along];
+  int64_t size = view.dims[along];
   view.strides[along] = 0;
+  size_t step = (size_t)view.strides[last];
   int64_t position[TN_MAX_RANK] = {0};
-  for (size_t i = 0; i < places->count; tn_next_position(last, indices->dims, position)) {
-    int64_t own = tn_view_locate(&view, position, last);
-    for (int64_t j = 0; j < indices->dims[last]; j++, i++, own += view.strides[last]) {
+  int64_t rest = (int64_t)first;
+  for (int i = last; rest; rest /= indices->dims[i--]) position[i] = rest % indices->dims[i];
+  const int64_t *values = (const int64_t *)starts;
+  if (indices->type == TN_INT64)
+    values = (const int64_t *)indices->data + first;
+  else
+    for (size_t i = 0; i < count; i++)
+      starts[i] = (size_t)((const int32_t *)indices->data)[first + i];
+  for (size_t i = 0; i < count;
+       position[last] = 0, tn_next_position(last, indices->dims, position)) {
+    size_t own = (size_t)tn_view_locate(&view, position, view.rank);
+    size_t end = TN_MIN(count, i + (size_t)(indices->dims[last] - position[last]));
+    for (; i < end; i++, own += step) {
       size_t index;
-      TN_TRY(tn_resolve_index(values[i], view.dims[along], &index));
-      places->starts[i] = (size_t)own + index * stride;
+      TN_TRY(tn_resolve_index(values[i], size, &index));
+      starts[i] = own + index * stride;
     }
   }
   return NULL;
+}
+
+tn_status tn_locate_elements(const tn_call *call, int64_t axis, tn_places *places) {
+  *places = (tn_places){tn_operand_count(call->inputs[1]), 1};
+  TN_TRY(tn_arena_reserve(call->scratch, places->count, sizeof(size_t), &places->starts));
+  return locate_some(call, axis, 0, places->count, places->starts);
+}
+
+// Inlined for the usual sizes, so that moving an element takes no call.
+static inline __attribute__((always_inline)) void move_sized(char *target, const char *source,
+                                                             const size_t *starts, size_t count,
+                                                             size_t bytes, bool scatters) {
+  for (size_t i = 0; i < count; i++)
+    memcpy(target + (scatters ? starts[i] : i) * bytes, source + (scatters ? i : starts[i]) * bytes,
+           bytes);
+}
+
+static inline __attribute__((always_inline)) void move_runs(char *target, const char *source,
+                                                            const size_t *starts, size_t count,
+                                                            size_t bytes, bool scatters) {
+  switch (bytes) {
+    case 1: move_sized(target, source, starts, count, 1, scatters); break;
+    case 2: move_sized(target, source, starts, count, 2, scatters); break;
+    case 4: move_sized(target, source, starts, count, 4, scatters); break;
+    case 8: move_sized(target, source, starts, count, 8, scatters); break;
+    case 16: move_sized(target, source, starts, count, 16, scatters); break;
+    default: move_sized(target, source, starts, count, bytes, scatters);
+  }
+}
+
+typedef struct element_job {
+  const tn_call *call;
+  int64_t axis;
+  atomic_bool *failed;
+} element_job;
+
+static void take_elements(const void *argument, size_t begin, size_t end) {
+  enum { BLOCK = 2048 };
+  const element_job *job = argument;
+  const tn_operand *output = job->call->outputs[0];
+  size_t size = tn_dtype_size(output->type);
+  size_t starts[BLOCK];
+  for (; begin < end; begin += BLOCK) {
+    size_t count = TN_MIN(end - begin, BLOCK);
+    tn_status status = locate_some(job->call, job->axis, begin, count, starts);
+    if (status) {
+      tn_status_free(status);
+      *job->failed = true;
+      return;
+    }
+    move_runs((char *)output->data + begin * size, job->call->inputs[0]->data, starts, count, size,
+              false);
+  }
+}
+
+tn_status tn_take_elements(const tn_call *call, int64_t axis) {
+  atomic_bool failed = false;
+  tn_parallel_ranges(call->team, tn_operand_count(call->inputs[1]), 3, take_elements,
+                     &(element_job){call, axis, &failed});
+  // Going through them in order finds the first bad index, whatever the threads.
+  return failed ? tn_locate_elements(call, axis, &(tn_places){0}) : NULL;
 }
 
 tn_status tn_infer_tuple_selection(const tn_call *call, int64_t batch_rank, tn_operand *selection) {
@@ -72,46 +145,64 @@ tn_status tn_locate_tuples(const tn_call *call, int batch_rank, tn_places *place
   const int64_t *values;
   *places = (tn_places){tn_operand_span(indices, 0, last), tn_operand_span(data, end, data->rank)};
   TN_TRY(tn_widen_input(call, indices, TN_INT64, &values));
-  TN_TRY(TN_NEW(call->scratch, places->starts, places->count));
+  TN_TRY(tn_arena_reserve(call->scratch, places->count, sizeof(size_t), &places->starts));
   size_t per_batch = tn_operand_span(indices, batch_rank, last);
-  for (size_t i = 0; i < places->count; i++) {
-    size_t start = batch_rank ? i / per_batch : 0;
-    for (int axis = batch_rank; axis < end; axis++) {
-      size_t index;
-      TN_TRY(tn_resolve_index(*values++, data->dims[axis], &index));
-      start = start * (size_t)data->dims[axis] + index;
+  for (size_t i = 0, batch = 0, count = places->count; i < count; batch++) {
+    for (size_t stop = i + per_batch; i < stop; i++) {
+      size_t start = batch;
+      for (int axis = batch_rank; axis < end; axis++) {
+        size_t index;
+        TN_TRY(tn_resolve_index(*values++, data->dims[axis], &index));
+        start = start * (size_t)data->dims[axis] + index;
+      }
+      places->starts[i] = start;
     }
-    places->starts[i] = start;
   }
   return NULL;
 }
 
-char *tn_copy_places(char *target, const char *source, const tn_places *places,
-                     size_t element_size) {
-  size_t bytes = places->length * element_size;
-  for (size_t i = 0; i < places->count; i++, target += bytes) {
-    const char *run = source + places->starts[i] * bytes;
-    // With the usual sizes spelled out, copying an element takes no call.
-    switch (bytes) {
-      case 4: memcpy(target, run, 4); break;
-      case 8: memcpy(target, run, 8); break;
-      default: memcpy(target, run, bytes);
-    }
+// The same places in each of several parts of the data.
+typedef struct run_job {
+  const tn_places *places;
+  size_t run_bytes, part_bytes;
+  const char *source;
+  char *target;
+} run_job;
+
+static void take_runs(const void *argument, size_t begin, size_t end) {
+  const run_job *job = argument;
+  size_t per_part = job->places->count;
+  const char *part = job->source + begin / per_part * job->part_bytes;
+  for (size_t first = begin % per_part; begin < end; first = 0, part += job->part_bytes) {
+    size_t count = TN_MIN(end - begin, per_part - first);
+    move_runs(job->target + begin * job->run_bytes, part, job->places->starts + first, count,
+              job->run_bytes, false);
+    begin += count;
   }
-  return target;
 }
 
-void tn_take_slices(const tn_operand *data, int axis, size_t *indices, size_t count,
-                    const tn_operand *output) {
-  if (!tn_operand_count(output)) return;
+static void take_from_parts(const tn_call *call, const tn_places *places, size_t parts,
+                            size_t runs_in_part) {
+  size_t bytes = places->length * tn_dtype_size(call->inputs[0]->type);
+  tn_parallel_ranges(call->team, parts * places->count, 2 + (double)bytes / 16, take_runs,
+                     &(run_job){places, bytes, runs_in_part * bytes, call->inputs[0]->data,
+                                call->outputs[0]->data});
+}
+
+void tn_take_places(const tn_call *call, const tn_places *places) {
+  take_from_parts(call, places, 1, 0);
+}
+
+void tn_take_slices(const tn_call *call, const tn_operand *data, int axis, size_t *indices,
+                    size_t count) {
+  if (!tn_operand_count(call->outputs[0])) return;
   tn_places places = {count, tn_operand_span(data, axis + 1, data->rank), indices};
-  size_t size = tn_dtype_size(data->type);
-  const char *source = data->data;
-  char *target = output->data;
-  for (size_t outer = tn_operand_span(data, 0, axis); outer--;) {
-    target = tn_copy_places(target, source, &places, size);
-    source += (size_t)data->dims[axis] * places.length * size;
-  }
+  take_from_parts(call, &places, tn_operand_span(data, 0, axis), (size_t)data->dims[axis]);
+}
+
+void tn_put_places(const tn_operand *output, const tn_places *places, const void *runs) {
+  move_runs(output->data, runs, places->starts, places->count,
+            places->length * tn_dtype_size(output->type), true);
 }
 
 tn_status tn_decode_slicing(const tn_decoder *decoder, void *params) {

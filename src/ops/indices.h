@@ -22,18 +22,22 @@ static inline tn_status tn_resolve_index(int64_t index, int64_t size, size_t *re
 // Each index stands in for one coordinate, along `axis`, of its own position.
 tn_status tn_check_element_indices(const tn_call *call, int64_t axis);
 tn_status tn_locate_elements(const tn_call *call, int64_t axis, tn_places *places);
+// Fills output 0 with those elements.
+tn_status tn_take_elements(const tn_call *call, int64_t axis);
 
 // The indices' last axis holds coordinates along the data's axes from `batch_rank` on.
 // `selection` gets the shape of what they select, if its rank can be known.
 tn_status tn_infer_tuple_selection(const tn_call *call, int64_t batch_rank, tn_operand *selection);
 tn_status tn_locate_tuples(const tn_call *call, int batch_rank, tn_places *places);
 
-// Copies the runs one after another, and returns the end of what it wrote.
-char *tn_copy_places(char *target, const char *source, const tn_places *places,
-                     size_t element_size);
-// Fills the output with the slices along `axis` that `count` checked indices name.
-void tn_take_slices(const tn_operand *data, int axis, size_t *indices, size_t count,
-                    const tn_operand *output);
+// Fills output 0 with the runs, one after another.
+void tn_take_places(const tn_call *call, const tn_places *places);
+// Fills output 0 with the slices along `axis` that `count` checked indices name. `data` is input 0,
+// in any shape.
+void tn_take_slices(const tn_call *call, const tn_operand *data, int axis, size_t *indices,
+                    size_t count);
+// Writes gapless runs to the places, in order.
+void tn_put_places(const tn_operand *output, const tn_places *places, const void *runs);
 
 // The params, or their first member, of an operator that keeps some of input 0's slices along an
 // axis or, without one, some of its elements.

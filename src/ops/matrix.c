@@ -14,7 +14,8 @@ static tn_status infer_triangle(const tn_call *call) {
   return tn_infer_same_shape(call);
 }
 
-static tn_status run_triangle(const tn_call *call) {
+static void cut_rows(const void *job, size_t begin, size_t end) {
+  const tn_call *call = job;
   bool upper = *(const bool *)call->params;
   const tn_operand *output = call->outputs[0];
   int64_t rows = output->dims[output->rank - 2];
@@ -23,13 +24,22 @@ static tn_status run_triangle(const tn_call *call) {
   diagonal = tn_clamp(diagonal, -rows, columns);
   size_t size = tn_dtype_size(output->type);
   size_t row_bytes = (size_t)columns * size;
-  tn_narrow_output(output, output->type, call->inputs[0]->data);
-  char *target = output->data;
-  for (size_t matrix = tn_operand_span(output, 0, output->rank - 2); matrix--;)
-    for (int64_t row = 0; row < rows; row++, target += row_bytes) {
-      size_t border = (size_t)tn_clamp(row + diagonal + !upper, 0, columns) * size;
-      memset(upper ? target : target + border, 0, upper ? border : row_bytes - border);
-    }
+  for (int64_t row = (int64_t)begin % rows; begin < end;
+       begin++, row = row + 1 < rows ? row + 1 : 0) {
+    char *target = (char *)output->data + begin * row_bytes;
+    const char *source = (const char *)call->inputs[0]->data + begin * row_bytes;
+    size_t border = (size_t)tn_clamp(row + diagonal + !upper, 0, columns) * size;
+    size_t kept = upper ? row_bytes - border : border;
+    memcpy(upper ? target + border : target, upper ? source + border : source, kept);
+    memset(upper ? target : target + border, 0, row_bytes - kept);
+  }
+}
+
+static tn_status run_triangle(const tn_call *call) {
+  const tn_operand *output = call->outputs[0];
+  int last = output->rank - 1;
+  tn_parallel_ranges(call->team, tn_operand_span(output, 0, last),
+                     20 + (double)output->dims[last] / 8, cut_rows, call);
   return NULL;
 }
 
@@ -92,10 +102,14 @@ static tn_status run_one_hot(const tn_call *call) {
   // A huge uint64 must not pass for a negative index.
   int64_t lowest = call->inputs[0]->type == TN_UINT64 ? 0 : -depth;
   tn_fill_output(call, output, off);
-  for (size_t i = 0, count = tn_operand_count(call->inputs[0]); i < count; i++) {
-    if (indices[i] < lowest || indices[i] >= depth) continue;
-    size_t row = i / inner * (size_t)depth + (size_t)(indices[i] + (indices[i] < 0 ? depth : 0));
-    memcpy((char *)output->data + (row * inner + i % inner) * size, off + size, size);
+  char *target = output->data;
+  for (size_t outer = tn_operand_span(output, 0, axis); outer--; indices += inner) {
+    for (size_t i = 0; i < inner; i++) {
+      if (indices[i] < lowest || indices[i] >= depth) continue;
+      size_t row = (size_t)(indices[i] + (indices[i] < 0 ? depth : 0));
+      memcpy(target + (row * inner + i) * size, off + size, size);
+    }
+    target += (size_t)depth * inner * size;
   }
   return NULL;
 }

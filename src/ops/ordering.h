@@ -14,19 +14,27 @@ static inline int tn_compare_wide(tn_dtype wide, tn_wide a, tn_wide b) {
   return (a.real > b.real) - (a.real < b.real);
 }
 
-// A heap of positions. Making one takes linear time and each pop logarithmic time, so the first few
-// of many come cheaply.
-typedef struct tn_heap {
-  size_t *items;
-  size_t count;
-  // Negative if `a` comes first. On zero the lower position does.
-  int (*compare)(const void *subject, size_t a, size_t b);
-  const void *subject;
-} tn_heap;
+// An element's place in an order: a larger key comes first, and of equal keys the lower position.
+typedef struct tn_ranked {
+  uint64_t key;
+  size_t position;
+} tn_ranked;
 
-// Turns items in any order into a heap.
-void tn_heap_arrange(tn_heap *heap);
-// Removes the first of a heap that is not empty.
-size_t tn_heap_pop(tn_heap *heap);
+// A key that orders float32 as tn_compare_wide does.
+static inline uint32_t tn_float_key(float value) {
+  value += 0;  // The two zeros are equal.
+  uint32_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return (bits ^ (-(bits >> 31) | 1U << 31)) | -(uint32_t)(isnan(value) != 0);
+}
+
+// Finds the first `count` of `length` numbers that lie `stride` apart, in order: the largest, or
+// else the smallest. `count` is from 1 to `length`, and `best` has room for tn_selection_room.
+void tn_select_best(tn_dtype type, const void *numbers, size_t stride, size_t length, bool largest,
+                    size_t count, tn_ranked *best);
+size_t tn_selection_room(size_t length, size_t count);
+
+// Moves the first `count` of `total` items to the front, in order.
+void tn_sort_front(tn_ranked *items, size_t total, size_t count);
 
 #endif

@@ -77,7 +77,7 @@ typedef struct line {
 // What a bin reads along one axis. Sampling is separable, so a bin is the product of two of these,
 // and costs no more than the pixels that it covers, however large its region.
 typedef struct span {
-  int64_t size;  // Of the image, and of `lines`.
+  int64_t size;  // Of the image.
   bool in_float32;
   line *lines;
   size_t count;
@@ -91,8 +91,8 @@ static void add_weight(span *s, int64_t index, double weight) {
   while (at && s->lines[at - 1].index >= index) at--;
   if (at == s->count) s->lines[s->count++] = (line){index, 0, weight, weight};
   line *found = &s->lines[at];
-  *found = (line){found->index, found->total + weight, fmin(found->least, weight),
-                  fmax(found->most, weight)};
+  *found = (line){found->index, found->total + weight, TN_MIN(found->least, weight),
+                  TN_MAX(found->most, weight)};
 }
 
 static double rounded(const span *s, double x) { return s->in_float32 ? (float)x : x; }
@@ -148,74 +148,150 @@ static void pool_span(const region_params *params, int axis, int64_t bin, double
 
 static double larger(double a, double b) { return b > a || isnan(b) ? b : a; }
 
+typedef struct region_job {
+  const tn_call *call;
+  bool aligns, reads_floats;  // Otherwise `x` and `y` are doubles.
+  const void *x;
+  void *y;
+  const double *regions;
+  size_t channels, plane, bins;
+  size_t line_room;  // For one region.
+  span *spans;       // For each thread, one for each row of bins and then each column.
+  line *lines;
+} region_job;
+
+// Channels that share the loads of a bin's lines, and hide the latency of each other's sums.
+enum { CHANNEL_GROUP = 8 };
+
+#define INLINED static inline __attribute__((always_inline))
+
 // RoiAlign's maximum is over the weighted corners of its samples, not over their sums. ONNX's test
 // cases and ONNX Runtime define it so.
-static double pool_bin(const double *plane, const span *rows, const span *columns, bool largest) {
-  if (!rows->count || !columns->count) return 0;
-  double result = largest && !rows->overhangs && !columns->overhangs ? -INFINITY : 0;
+INLINED void pool_bin(const region_job *job, const span *rows, const span *columns, size_t from,
+                      size_t to, size_t channels, bool largest) {
+  bool is_empty = !rows->count || !columns->count;
+  double results[CHANNEL_GROUP];
+  for (size_t c = 0; c < channels; c++)
+    results[c] = largest && !is_empty && !rows->overhangs && !columns->overhangs ? -INFINITY : 0;
   for (const line *row = rows->lines; row < rows->lines + rows->count; row++) {
     for (const line *column = columns->lines; column < columns->lines + columns->count; column++) {
-      double x = plane[row->index * columns->size + column->index];
-      if (largest)
-        result =
-            larger(result, x * (x > 0 ? row->most * column->most : row->least * column->least));
-      else
-        result += x * row->total * column->total;
+      size_t at = from + (size_t)(row->index * columns->size + column->index);
+      double weights[] = {row->least * column->least, row->most * column->most};
+      double total = row->total * column->total;
+      for (size_t c = 0; c < channels; c++, at += job->plane) {
+        double x = job->reads_floats ? ((const float *)job->x)[at] : ((const double *)job->x)[at];
+        results[c] = largest ? larger(results[c], x * weights[x > 0]) : results[c] + x * total;
+      }
     }
   }
-  return largest ? result : result / rows->samples / columns->samples;
+  double scale = largest || is_empty ? 1 : 1 / (rows->samples * columns->samples);
+  for (size_t c = 0; c < channels; c++, to += job->bins) {
+    if (job->reads_floats)
+      ((float *)job->y)[to] = (float)(results[c] * scale);
+    else
+      ((double *)job->y)[to] = results[c] * scale;
+  }
 }
 
-// `x` is the region's image, and `y` its part of the output.
-static void pool_region(const tn_call *call, const double *corners, const double *x, span *spans,
-                        double *y) {
-  const region_params *params = call->params;
-  bool aligns = tn_input(call, 2) != NULL;
-  size_t channels = (size_t)call->inputs[0]->dims[1];
-  size_t plane = tn_operand_span(call->inputs[0], 2, 4);
-  size_t bins = tn_operand_span(call->outputs[0], 2, 4);
+INLINED void pool_channels(const region_job *job, const span *spans, size_t from, size_t to,
+                           size_t channels) {
+  const region_params *params = job->call->params;
+  const span *columns = spans + params->bins[0];
+  for (const span *row = spans; row < columns; row++) {
+    for (const span *column = columns; column < columns + params->bins[1]; column++, to++) {
+      if (params->largest || !job->aligns)
+        pool_bin(job, row, column, from, to, channels, true);
+      else
+        pool_bin(job, row, column, from, to, channels, false);
+    }
+  }
+}
+
+static double image_of(const region_job *job, size_t region) {
+  return job->aligns ? (double)((const int64_t *)job->call->inputs[2]->data)[region]
+                     : job->regions[5 * region];
+}
+
+// Returns NULL if the region gives NaN.
+static const span *measure_bins(const region_job *job, size_t region, size_t member) {
+  const region_params *params = job->call->params;
+  const tn_operand *input = job->call->inputs[0];
+  const double *corners = job->regions + (job->aligns ? 4 * region : 5 * region + 1);
   double scaled[4];
-  bool finite = true;
   for (int i = 0; i < 4; i++) {
     scaled[i] = corners[i] * params->scale;
-    finite &= fabs(scaled[i]) < FLT_MAX / 2;
+    if (!(fabs(scaled[i]) < FLT_MAX / 2)) return NULL;
   }
-  int64_t position[2] = {0};
-  for (size_t bin = 0; bin < bins; bin++) {
-    for (int axis = 0; finite && axis < 2; axis++) {
-      spans[axis].count = 0;
-      (aligns ? align_span : pool_span)(params, axis, position[axis], scaled[1 - axis],
-                                        scaled[3 - axis], &spans[axis]);
+  span *spans = job->spans + member * (size_t)(params->bins[0] + params->bins[1]);
+  line *lines = job->lines + member * job->line_room;
+  span *next = spans;
+  for (int axis = 0; axis < 2; axis++) {
+    for (int64_t bin = 0; bin < params->bins[axis]; bin++, lines += next++->count) {
+      *next = (span){input->dims[2 + axis], input->type != TN_FLOAT64, lines};
+      (job->aligns ? align_span : pool_span)(params, axis, bin, scaled[1 - axis], scaled[3 - axis],
+                                             next);
     }
-    for (size_t c = 0; c < channels; c++)
-      y[c * bins + bin] =
-          finite ? pool_bin(x + c * plane, &spans[0], &spans[1], params->largest || !aligns) : NAN;
-    tn_next_position(2, params->bins, position);
   }
+  return spans;
+}
+
+static void pool_region(const void *argument, size_t region, int member) {
+  const region_job *job = argument;
+  const span *spans = measure_bins(job, region, (size_t)member);
+  size_t to = region * job->channels * job->bins;
+  if (!spans) {
+    tn_dtype type = job->reads_floats ? TN_FLOAT32 : TN_FLOAT64;
+    for (size_t i = to; i < to + job->channels * job->bins; i++)
+      tn_convert(TN_FLOAT64, &(double){NAN}, type, (char *)job->y + i * tn_dtype_size(type), 1);
+    return;
+  }
+  size_t from = (size_t)image_of(job, region) * job->channels * job->plane;
+  size_t c = 0;
+  for (; c + CHANNEL_GROUP <= job->channels; c += CHANNEL_GROUP)
+    pool_channels(job, spans, from + c * job->plane, to + c * job->bins, CHANNEL_GROUP);
+  for (; c < job->channels; c++)
+    pool_channels(job, spans, from + c * job->plane, to + c * job->bins, 1);
+}
+
+static tn_status reserve_spans(region_job *job) {
+  const tn_call *call = job->call;
+  const region_params *params = call->params;
+  size_t threads = (size_t)TN_MAX(call->team.size, 1);
+  for (int axis = 0; axis < 2; axis++) {
+    int64_t size = call->inputs[0]->dims[2 + axis];
+    size_t in_bin = (size_t)(params->samples ? TN_MIN(size, 2 * params->samples) : size);
+    job->line_room = tn_size_add(job->line_room, tn_size_mul((size_t)params->bins[axis], in_bin));
+  }
+  TN_TRY(tn_arena_reserve(call->scratch, job->line_room, threads * sizeof(line), &job->lines));
+  return tn_arena_reserve(call->scratch, (size_t)(params->bins[0] + params->bins[1]),
+                          threads * sizeof(span), &job->spans);
 }
 
 static tn_status run_regions(const tn_call *call) {
   const tn_operand *input = call->inputs[0];
   const tn_operand *output = call->outputs[0];
-  const int64_t *indices = tn_input(call, 2) ? call->inputs[2]->data : NULL;
-  const double *x;
-  const double *region;
-  double *y;
-  bool in_float32 = input->type != TN_FLOAT64;
-  span spans[2] = {{input->dims[2], in_float32}, {input->dims[3], in_float32}};
-  TN_TRY(tn_widen_input(call, input, TN_FLOAT64, &x));
-  TN_TRY(tn_widen_input(call, call->inputs[1], TN_FLOAT64, &region));
-  TN_TRY(tn_wide_output(call, output, &y));
-  for (int i = 0; i < 2; i++) TN_TRY(TN_NEW(call->scratch, spans[i].lines, (size_t)spans[i].size));
-  for (size_t i = 0; i < (size_t)output->dims[0]; i++, region += 4) {
-    double image = indices ? (double)indices[i] : *region++;
-    if (!(image >= 0 && image < (double)input->dims[0]))
-      return TN_INVALID("its region %zu is in image %g of a batch of %" PRId64, i, image,
-                        input->dims[0]);
-    pool_region(call, region, x + (size_t)image * tn_operand_span(input, 1, 4), spans,
-                y + i * tn_operand_span(output, 1, 4));
+  region_job job = {call,
+                    tn_input(call, 2) != NULL,
+                    input->type == TN_FLOAT32,
+                    input->data,
+                    output->data,
+                    .channels = (size_t)input->dims[1],
+                    .plane = tn_operand_span(input, 2, 4),
+                    .bins = tn_operand_span(output, 2, 4)};
+  TN_TRY(tn_widen_input(call, call->inputs[1], TN_FLOAT64, &job.regions));
+  size_t count = (size_t)output->dims[0];
+  for (size_t i = 0; i < count; i++)
+    if (!(image_of(&job, i) >= 0 && image_of(&job, i) < (double)input->dims[0]))
+      return TN_INVALID("its region %zu is in image %g of a batch of %" PRId64, i,
+                        image_of(&job, i), input->dims[0]);
+  if (!job.reads_floats) {
+    TN_TRY(tn_widen_input(call, input, TN_FLOAT64, &job.x));
+    TN_TRY(tn_wide_output(call, output, &job.y));
   }
-  tn_narrow_output(output, TN_FLOAT64, y);
+  TN_TRY(reserve_spans(&job));
+  bool shares = tn_task_count(call->team.size, count, 20 * (double)tn_operand_count(output)) > 1;
+  tn_parallel_members(shares ? call->team : (tn_team){0}, count, pool_region, &job);
+  if (!job.reads_floats) tn_narrow_output(output, TN_FLOAT64, job.y);
   return NULL;
 }
 

@@ -11,11 +11,10 @@ static int tap_count(const tn_sampling *sampling) {
 
 tn_status tn_start_sampler(const tn_call *call, const tn_sampling *sampling, tn_sampler *sampler) {
   const tn_operand *input = call->inputs[0];
-  *sampler = (tn_sampler){sampling, input->rank - 2, input->dims + 2};
-  size_t most = 1;
+  *sampler = (tn_sampler){sampling, input->rank - 2, input->dims + 2, .room = 1};
   for (int i = 0; i < sampler->rank; i++)
-    most *= (size_t)tn_clamp(sampler->sizes[i], 1, tap_count(sampling));
-  return TN_NEW(call->scratch, sampler->pixels, most);
+    sampler->room *= (size_t)tn_clamp(sampler->sizes[i], 1, tap_count(sampling));
+  return TN_NEW(call->scratch, sampler->pixels, sampler->room);
 }
 
 // The pixel that stands for the whole number `x`, or -1 for none.
@@ -47,9 +46,28 @@ static size_t weigh_axis(const tn_sampling *sampling, double x, double size,
   return count;
 }
 
+// The usual point: bilinear, with all four pixels inside.
+static bool aim_inside_plane(tn_sampler *sampler, double y, double x) {
+  int64_t width = sampler->sizes[1];
+  if (!(y >= 0 && y < (double)(sampler->sizes[0] - 1) && x >= 0 && x < (double)(width - 1)))
+    return false;
+  int64_t row = (int64_t)y;
+  int64_t column = (int64_t)x;
+  double down[] = {1 - (y - (double)row), y - (double)row};
+  double across[] = {1 - (x - (double)column), x - (double)column};
+  for (int i = 0; i < 4; i++)
+    sampler->pixels[i] = (tn_weighted_pixel){(size_t)((row + i / 2) * width + column + i % 2),
+                                             down[i / 2] * across[i % 2]};
+  sampler->count = 4;
+  return true;
+}
+
 void tn_aim_sampler(tn_sampler *sampler, const double *coordinates) {
   bool reflects = sampler->sampling->outside == TN_OUTSIDE_REFLECTION;
   sampler->undefined = false;
+  if (sampler->rank == 2 && sampler->sampling->method.filter == TN_LINEAR &&
+      aim_inside_plane(sampler, coordinates[0], coordinates[1]))
+    return;
   for (int i = 0; i < sampler->rank; i++)
     sampler->undefined |= isnan(coordinates[i]) || (reflects && isinf(coordinates[i]));
   sampler->count = !sampler->undefined;
@@ -67,12 +85,4 @@ void tn_aim_sampler(tn_sampler *sampler, const double *coordinates) {
     }
     sampler->count *= length;
   }
-}
-
-double tn_read_sampler(const tn_sampler *sampler, const double *values, size_t first,
-                       size_t stride) {
-  double sum = sampler->undefined ? NAN : 0;
-  for (size_t i = 0; i < sampler->count; i++)
-    sum += values[first + sampler->pixels[i].index * stride] * sampler->pixels[i].weight;
-  return sum;
 }

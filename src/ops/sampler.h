@@ -2,6 +2,8 @@
 #ifndef TN_OPS_SAMPLER_H
 #define TN_OPS_SAMPLER_H
 
+#include <math.h>
+
 #include "ops/helpers.h"
 #include "ops/resample.h"
 
@@ -22,7 +24,7 @@ typedef struct tn_sampler {
   int rank;
   const tn_dim *sizes;
   tn_weighted_pixel *pixels;
-  size_t count;
+  size_t count, room;
   bool undefined;  // A coordinate is NaN, or infinite and reflected. The value is NaN.
 } tn_sampler;
 
@@ -32,7 +34,12 @@ tn_status tn_start_sampler(const tn_call *call, const tn_sampling *sampling, tn_
 // safe.
 void tn_aim_sampler(tn_sampler *sampler, const double *coordinates);
 // The value in the channel whose pixels are `stride` apart from `values[first]` on.
-double tn_read_sampler(const tn_sampler *sampler, const double *values, size_t first,
-                       size_t stride);
+static inline double tn_read_sampler(const tn_sampler *sampler, const double *values, size_t first,
+                                     size_t stride) {
+  double sum = sampler->undefined ? NAN : 0;
+  for (size_t i = 0; i < sampler->count; i++)
+    sum += values[first + sampler->pixels[i].index * stride] * sampler->pixels[i].weight;
+  return sum;
+}
 
 #endif

@@ -1,4 +1,6 @@
 // Copying a tensor with some of its elements replaced or updated.
+#include "ops/scatter.h"
+
 #include <math.h>
 
 #include "ops/indices.h"
@@ -22,6 +24,10 @@ static tn_status decode_scatter(const tn_decoder *decoder, void *params) {
                       first_version[choice]);
   *(scatter_params *)params = (scatter_params){tn_decode_int(decoder, "axis", 0), choice};
   return NULL;
+}
+
+bool tn_scatter_replaces(const tn_call *call) {
+  return ((const scatter_params *)call->params)->reduction == REPLACE;
 }
 
 static tn_status check_reduction(const tn_call *call) {
@@ -136,15 +142,34 @@ static tn_status reduce_into_places(const tn_call *call, const tn_places *places
   return NULL;
 }
 
+// float32 is combined in place, so that the cost follows the updates and not the data.
+static void reduce_floats(float *output, const tn_places *places, const float *updates,
+                          reduction kind) {
+  size_t length = places->length;
+  for (size_t i = 0; i < places->count; i++, updates += length) {
+    float *run = output + places->starts[i] * length;
+    for (size_t j = 0; j < length; j++) {
+      float old = run[j];
+      float update = updates[j];
+      bool replaces = (kind == MAXIMUM ? update > old : update < old) | (isnan(update) != 0);
+      run[j] = kind == ADD        ? old + update
+               : kind == MULTIPLY ? old * update
+               : replaces         ? update
+                                  : old;
+    }
+  }
+}
+
 static tn_status scatter(const tn_call *call, const tn_places *places) {
   reduction kind = ((const scatter_params *)call->params)->reduction;
-  if (kind != REPLACE) return reduce_into_places(call, places, kind);
   const tn_operand *output = call->outputs[0];
-  size_t bytes = places->length * tn_dtype_size(output->type);
-  const char *updates = call->inputs[2]->data;
-  tn_narrow_output(output, output->type, call->inputs[0]->data);
-  for (size_t i = 0; i < places->count; i++)
-    memcpy((char *)output->data + places->starts[i] * bytes, updates + i * bytes, bytes);
+  if (kind == MEAN || (kind != REPLACE && output->type != TN_FLOAT32))
+    return reduce_into_places(call, places, kind);
+  tn_copy_to_output(call, output, call->inputs[0]->data);
+  if (kind == REPLACE)
+    tn_put_places(output, places, call->inputs[2]->data);
+  else
+    reduce_floats(output->data, places, call->inputs[2]->data, kind);
   return NULL;
 }
 
@@ -200,7 +225,7 @@ static tn_status run_cache(const tn_call *call) {
   size_t step = tn_operand_span(output, axis + 1, output->rank) * tn_dtype_size(output->type);
   const char *source = call->inputs[1]->data;
   char *target = output->data;
-  tn_narrow_output(output, output->type, call->inputs[0]->data);
+  tn_copy_to_output(call, output, call->inputs[0]->data);
   for (int64_t sample = 0; length && sample < output->dims[0]; sample++) {
     int64_t start = starts ? starts[sample] : 0;
     if (params->is_circular)

@@ -82,12 +82,22 @@ static tn_status run_nonzero(const tn_call *call) {
   for (size_t i = 0; i < count; i++) total += is_set[i] != 0;
   output->dims[1] = total;
   TN_TRY(tn_allocate_output(call, 0));
+  if (!input->rank) return NULL;
+  int last = input->rank - 1;
+  int64_t width = input->dims[last];
   int64_t position[TN_MAX_RANK] = {0};
-  int64_t *column = output->data;
-  for (size_t i = 0; i < count; i++, tn_next_position(input->rank, input->dims, position)) {
-    if (!is_set[i] || !input->rank) continue;
-    for (int axis = 0; axis < input->rank; axis++) column[axis * total] = position[axis];
-    column++;
+  int64_t *rows = output->data;
+  int64_t *columns = rows + last * total;
+  for (int64_t found = 0; found < total; is_set += width) {
+    int64_t first = found;
+    // Every position is written and only some are kept, which takes no branch on the data.
+    for (int64_t i = 0; i < width && found < total; i++) {
+      columns[found] = i;
+      found += is_set[i] != 0;
+    }
+    for (int axis = 0; axis < last; axis++)
+      for (int64_t i = first; i < found; i++) rows[axis * total + i] = position[axis];
+    tn_next_position(last, input->dims, position);
   }
   return NULL;
 }
@@ -109,7 +119,7 @@ static tn_status run_compress(const tn_call *call) {
     if (is_kept[i]) TN_TRY(tn_resolve_index((int64_t)i, input.dims[axis], &kept[count++]));
   call->outputs[0]->dims[axis] = (int64_t)count;
   TN_TRY(tn_allocate_output(call, 0));
-  tn_take_slices(&input, axis, kept, count, call->outputs[0]);
+  tn_take_slices(call, &input, axis, kept, count);
   return NULL;
 }
 

@@ -32,48 +32,48 @@ static tn_status infer_top(const tn_call *call) {
   return NULL;
 }
 
-typedef struct line {
-  tn_wide *values;
-  tn_dtype wide;
-  int direction;
-} line;
+typedef struct top_job {
+  const tn_call *call;
+  size_t length, count, inner, lines, tasks, room;
+  tn_ranked *rooms;  // One for each thread.
+} top_job;
 
-static int compare_in_line(const void *subject, size_t a, size_t b) {
-  const line *l = subject;
-  return l->direction * tn_compare_wide(l->wide, l->values[a], l->values[b]);
+static void pick_lines(const void *argument, size_t task, int member) {
+  const top_job *job = argument;
+  const tn_operand *input = job->call->inputs[0];
+  char *values = job->call->outputs[0]->data;
+  int64_t *positions = job->call->outputs[1]->data;
+  size_t size = tn_dtype_size(input->type);
+  size_t inner = job->inner;
+  tn_ranked *best = job->rooms + (size_t)member * job->room;
+  size_t end = tn_share_begin(job->lines, job->tasks, task + 1);
+  for (size_t i = tn_share_begin(job->lines, job->tasks, task); i < end; i++) {
+    const char *line =
+        (const char *)input->data + (i / inner * job->length * inner + i % inner) * size;
+    tn_select_best(input->type, line, inner, job->length,
+                   ((const top_params *)job->call->params)->largest, job->count, best);
+    size_t target = i / inner * job->count * inner + i % inner;
+    for (size_t j = 0; j < job->count; j++, target += inner) {
+      memcpy(values + target * size, line + best[j].position * inner * size, size);
+      positions[target] = (int64_t)best[j].position;
+    }
+  }
 }
 
 // The results are sorted whatever the attribute says, which it allows.
 static tn_status run_top(const tn_call *call) {
-  const top_params *params = call->params;
   const tn_operand *input = call->inputs[0];
-  const tn_operand *output = call->outputs[0];
-  int axis = tn_axis_of(params->axis, input->rank);
-  size_t length = (size_t)input->dims[axis];
-  size_t count = (size_t)output->dims[axis];
-  size_t inner = tn_operand_span(input, axis + 1, input->rank);
-  size_t size = tn_dtype_size(input->type);
-  line l = {NULL, tn_dtype_widest(input->type), params->largest ? -1 : 1};
-  tn_heap heap = {.compare = compare_in_line, .subject = &l};
-  const tn_wide *values;
-  TN_TRY(tn_widen_input(call, input, l.wide, &values));
-  TN_TRY(TN_NEW(call->scratch, l.values, length));
-  TN_TRY(TN_NEW(call->scratch, heap.items, length));
-  for (size_t i = 0, lines = tn_operand_count(output) / count; i < lines; i++) {
-    size_t source = i / inner * length * inner + i % inner;
-    size_t target = i / inner * count * inner + i % inner;
-    for (heap.count = 0; heap.count < length; heap.count++) {
-      heap.items[heap.count] = heap.count;
-      l.values[heap.count] = values[source + heap.count * inner];
-    }
-    tn_heap_arrange(&heap);
-    for (size_t j = 0; j < count; j++, target += inner) {
-      size_t position = tn_heap_pop(&heap);
-      memcpy((char *)output->data + target * size,
-             (const char *)input->data + (source + position * inner) * size, size);
-      ((int64_t *)call->outputs[1]->data)[target] = (int64_t)position;
-    }
-  }
+  int axis = tn_axis_of(((const top_params *)call->params)->axis, input->rank);
+  top_job job = {call, (size_t)input->dims[axis], (size_t)call->outputs[0]->dims[axis],
+                 tn_operand_span(input, axis + 1, input->rank)};
+  job.lines = tn_operand_span(input, 0, axis) * job.inner;
+  job.tasks = tn_task_count(call->team.size, job.lines,
+                            (double)job.lines * ((double)job.length + 100 * (double)job.count));
+  job.room =
+      tn_round_up(tn_selection_room(job.length, job.count), TN_CACHE_LINE / sizeof(tn_ranked));
+  TN_TRY(tn_arena_reserve(call->scratch, tn_size_mul(job.room, (size_t)TN_MAX(call->team.size, 1)),
+                          sizeof(tn_ranked), &job.rooms));
+  tn_parallel_members(call->team, job.tasks, pick_lines, &job);
   return NULL;
 }
 
@@ -208,7 +208,7 @@ static tn_status run_unique(const tn_call *call) {
     for (size_t j = 0; i == COUNTS && j < g.count; j++) list[j] = 0;
     for (size_t j = 0; i == COUNTS && j < s.length; j++) list[g.numbers[j]]++;
   }
-  tn_take_slices(&input, axis, g.firsts, g.count, call->outputs[0]);
+  tn_take_slices(call, &input, axis, g.firsts, g.count);
   return NULL;
 }
 

@@ -39,20 +39,37 @@ static box read_box(const float *numbers, bool is_centered) {
   return b;
 }
 
-// Intersection over union.
-static float overlap(const box *a, const box *b) {
-  float shared = 1;
-  for (int axis = 0; axis < 2; axis++) {
-    float side = TN_MIN(a->high[axis], b->high[axis]) - TN_MAX(a->low[axis], b->low[axis]);
-    if (side <= 0) return 0;
-    shared *= side;
+// Boxes side by side, so that the compiler vectorizes a test against all of them.
+enum { GROUP = 8 };
+typedef struct box_group {
+  float low[2][GROUP], high[2][GROUP], area[GROUP];
+} box_group;
+
+// Whether the intersection over the union exceeds the threshold for any of the first `count`.
+static bool is_hidden(const box *b, const box_group *group, int count, float threshold) {
+  int hidden = 0;
+#pragma GCC unroll 1  // Unrolled first, it would not be vectorized.
+  for (int i = 0; i < GROUP; i++) {
+    float sides[2];
+    for (int axis = 0; axis < 2; axis++) {
+      float low = group->low[axis][i];
+      float high = group->high[axis][i];
+      sides[axis] = TN_MIN(high, b->high[axis]) - TN_MAX(low, b->low[axis]);
+    }
+    float shared = sides[0] * sides[1];
+    hidden |= (i < count) & (sides[0] > 0) & (sides[1] > 0) &
+              (shared / (group->area[i] + b->area - shared) > threshold);
   }
-  return shared / (a->area + b->area - shared);
+  return hidden;
 }
 
-static int compare_scores(const void *subject, size_t a, size_t b) {
-  const float *scores = subject;
-  return tn_compare_wide(TN_FLOAT64, (tn_wide){scores[b]}, (tn_wide){scores[a]});
+static void keep_box(const box *b, box_group *groups, size_t index) {
+  box_group *group = &groups[index / GROUP];
+  for (int axis = 0; axis < 2; axis++) {
+    group->low[axis][index % GROUP] = b->low[axis];
+    group->high[axis][index % GROUP] = b->high[axis];
+  }
+  group->area[index % GROUP] = b->area;
 }
 
 typedef struct choice {
@@ -63,8 +80,8 @@ typedef struct suppression {
   size_t box_count, limit;
   float overlap_threshold;
   const float *score_threshold;  // NULL lets every score through.
-  size_t *candidates;
-  box *kept;
+  tn_ranked *candidates;
+  box_group *kept;
   TN_LIST(choice) choices;
 } suppression;
 
@@ -74,19 +91,25 @@ static tn_status choose_boxes(const tn_call *call, suppression *s, int64_t sampl
   const float *boxes = (const float *)call->inputs[BOXES]->data + (size_t)sample * s->box_count * 4;
   const float *scores = (const float *)all_scores->data +
                         (size_t)(sample * all_scores->dims[1] + category) * s->box_count;
-  tn_heap heap = {s->candidates, 0, compare_scores, scores};
+  size_t count = 0;
   // A score that equals the threshold is removed too, as in ONNX's reference and ONNX Runtime.
   for (size_t i = 0; i < s->box_count; i++)
-    if (!s->score_threshold || scores[i] > *s->score_threshold) heap.items[heap.count++] = i;
-  tn_heap_arrange(&heap);
-  for (size_t kept = 0; heap.count && kept < s->limit;) {
-    size_t next = tn_heap_pop(&heap);
+    if (!s->score_threshold || scores[i] > *s->score_threshold)
+      s->candidates[count++] = (tn_ranked){tn_float_key(scores[i]), i};
+  for (size_t tried = 0, sorted = 0, kept = 0; tried < count && kept < s->limit; tried++) {
+    if (tried == sorted) {
+      // The limit is mostly reached early, so candidates are sorted in growing batches.
+      sorted = TN_MIN(count, 4 * sorted + 2 * s->limit);
+      tn_sort_front(s->candidates + tried, count - tried, sorted - tried);
+    }
+    size_t next = s->candidates[tried].position;
     box candidate = read_box(boxes + 4 * next, *(const bool *)call->params);
-    bool is_hidden = false;
-    for (size_t i = 0; !is_hidden && i < kept; i++)
-      is_hidden = overlap(&s->kept[i], &candidate) > s->overlap_threshold;
-    if (is_hidden) continue;
-    s->kept[kept++] = candidate;
+    bool hidden = false;
+    for (size_t i = 0; !hidden && i < kept; i += GROUP)
+      hidden = is_hidden(&candidate, &s->kept[i / GROUP], (int)TN_MIN(kept - i, GROUP),
+                         s->overlap_threshold);
+    if (hidden) continue;
+    keep_box(&candidate, s->kept, kept++);
     TN_APPEND(call->scratch, s->choices, (choice){sample, category, (int64_t)next});
   }
   return NULL;
@@ -105,8 +128,8 @@ static tn_status run_suppression(const tn_call *call) {
   suppression s = {(size_t)dims[2], (size_t)tn_clamp(*limit, 0, dims[2]), *threshold,
                    optional_element(call, SCORE_THRESHOLD, NULL)};
   if (s.limit && dims[0] && dims[1]) {
-    TN_TRY(TN_NEW(call->scratch, s.candidates, s.box_count));
-    TN_TRY(TN_NEW(call->scratch, s.kept, s.limit));
+    TN_TRY(tn_arena_reserve(call->scratch, s.box_count, sizeof(tn_ranked), &s.candidates));
+    TN_TRY(TN_NEW(call->scratch, s.kept, tn_divide_up(s.limit, GROUP)));
     for (int64_t i = 0; i < dims[0] * dims[1]; i++)
       TN_TRY(choose_boxes(call, &s, i / dims[1], i % dims[1]));
   }

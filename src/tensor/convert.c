@@ -128,6 +128,24 @@ static bool convert_bytes_to_float(tn_dtype from, const uint8_t *source, float *
   return from == TN_UINT8 || from == TN_BOOL;
 }
 
+// So do the usual operands of descriptors, on their way to the type of the arithmetic and back.
+static bool convert_directly(tn_dtype from, const void *source, tn_dtype to, void *target,
+                             size_t count) {
+  if (from == TN_FLOAT32 && to == TN_FLOAT64)
+    EACH(((double *)target)[i] = ((const float *)source)[i]);
+  else if (from == TN_FLOAT64 && to == TN_FLOAT32)
+    EACH(((float *)target)[i] = (float)((const double *)source)[i]);
+  else if (from == TN_INT32 && to == TN_INT64)
+    EACH(((int64_t *)target)[i] = ((const int32_t *)source)[i]);
+  else if (from == TN_INT64 && to == TN_INT32)
+    EACH(((uint32_t *)target)[i] = (uint32_t)((const int64_t *)source)[i]);
+  else if (from == TN_FLOAT32 && to == TN_BOOL)
+    EACH(((uint8_t *)target)[i] = ((const float *)source)[i] != 0);
+  else
+    return false;
+  return true;
+}
+
 void tn_convert_elements(tn_dtype from, const void *source, tn_dtype to, void *target, size_t count,
                          bool saturate) {
   size_t source_size = tn_dtype_size(from);
@@ -137,6 +155,7 @@ void tn_convert_elements(tn_dtype from, const void *source, tn_dtype to, void *t
     return;
   }
   if (to == TN_FLOAT32 && convert_bytes_to_float(from, source, target, count)) return;
+  if (convert_directly(from, source, to, target, count)) return;
   wide_block wide;
   for (size_t done = 0; done < count; done += BLOCK) {
     size_t length = TN_MIN(count - done, BLOCK);
