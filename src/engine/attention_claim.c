@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "engine/attention_pattern.h"
+#include "engine/permutation.h"
 #include "ops/softmax.h"
 
 enum { MAX_SCALES = 8, OUTPUT = TN_FACTORS, FIRST_TERM };
@@ -123,21 +124,9 @@ static bool same_matrices(const tn_operand *a, const tn_operand *b) {
          columns_of(a) == columns_of(b) && heads_of(a) == heads_of(b);
 }
 
-// The axis of a Transpose's input that each of its output's axes is.
-static tn_axis_order permutation_of(const tn_binder *binder, const tn_node *node) {
-  const tn_call *call = tn_call_of(binder, node);
-  tn_view numbered = {call->inputs[0]->rank};
-  for (int i = 0; i < numbered.rank; i++) numbered.strides[i] = i;
-  bool possible;
-  tn_status_free(call->op->restride(call, 0, &numbered, &possible));
-  tn_axis_order order = tn_order_row_major();
-  for (int i = 0; i < numbered.rank; i++) order.axes[i] = (uint8_t)numbered.strides[i];
-  return order;
-}
-
 static bool only_transposes_matrices(const tn_binder *binder, const tn_node *node) {
   int rank = result_of(binder, node)->rank;
-  tn_axis_order order = permutation_of(binder, node);
+  tn_axis_order order = tn_permutation_of(tn_call_of(binder, node));
   for (int i = 0; i < rank - 2; i++)
     if (order.axes[i] != i) return false;
   return order.axes[rank - 1] == rank - 2;
@@ -229,7 +218,7 @@ static void take_followers(tn_binder *binder, claim *c) {
     c->result = pattern->reshape->outputs.items[0];
   }
   if (!pattern->transpose) return;
-  tn_axis_order order = permutation_of(binder, pattern->transpose);
+  tn_axis_order order = tn_permutation_of(tn_call_of(binder, pattern->transpose));
   int last = facts_of(binder, c->result)->rank - 1;
   if (order.axes[last] == last) c->order = order;
 }

@@ -2,6 +2,7 @@
 #include "analysis/evaluate.h"
 #include "engine/attention_pattern.h"
 #include "engine/fast.h"
+#include "engine/shape_tasks.h"
 #include "ops/helpers.h"
 #include "ops/user_operator.h"
 
@@ -34,23 +35,48 @@ static tn_status bind_input(tn_binder *binder, size_t index, const tn_tensor *te
   return NULL;
 }
 
-static tn_status make_call(tn_binder *binder, const tn_operation *operation, tn_call *call) {
-  const tn_node *node = operation->node;
-  const tn_operand **inputs;
-  tn_operand **outputs;
-  TN_TRY(TN_NEW(&binder->work, inputs, node->inputs.count));
-  TN_TRY(TN_NEW(&binder->work, outputs, node->outputs.count));
-  for (size_t i = 0; i < node->inputs.count; i++)
-    if (node->inputs.items[i]) inputs[i] = &tn_slot_of(binder, node->inputs.items[i])->facts;
-  for (size_t i = 0; i < node->outputs.count; i++) {
-    tn_slot *slot = node->outputs.items[i] ? tn_slot_of(binder, node->outputs.items[i]) : NULL;
-    if (!slot) TN_TRY(TN_NEW(&binder->work, slot, 1));
-    outputs[i] = &slot->facts;
+static tn_status make_call(tn_binder *binder, const tn_shape_task *task, tn_call *call) {
+  tn_operand **operands;
+  TN_TRY(TN_NEW(&binder->work, operands, task->operand_count));
+  *call = task->call;
+  for (size_t i = 0; i < task->operand_count; i++) {
+    const tn_operand_source *source = &task->operands[i];
+    tn_slot *slot =
+        source->slot == TN_NO_SLOT ? (tn_slot *)source->constant : &binder->slots[source->slot];
+    if (!slot && i >= call->input_count) TN_TRY(TN_NEW(&binder->work, slot, 1));
+    if (slot) operands[i] = &slot->facts;
   }
-  *call = tn_operation_call(operation, inputs, outputs);
+  call->inputs = (const tn_operand **)operands;
+  call->outputs = operands + call->input_count;
   call->symbols = &binder->symbols;
   call->scratch = &binder->work;
   return NULL;
+}
+
+static tn_status collect_sizes(tn_binder *binder, const tn_shape_task *task) {
+  int64_t *sizes;
+  TN_TRY(TN_NEW(binder->kept, sizes, task->size_count));
+  for (size_t i = 0; i < task->size_count; i++) {
+    const tn_size_source *source = &task->sizes[i];
+    const tn_operand *known = &binder->slots[source->slot].facts;
+    sizes[i] = source->kind == TN_SIZE_IS_CONSTANT ? source->number
+               : source->kind == TN_SIZE_IS_DIM    ? known->dims[source->number]
+                                                   : ((const int64_t *)known->data)[source->number];
+  }
+  tn_slot *slot = &binder->slots[task->operands[0].slot];
+  slot->facts =
+      (tn_operand){TN_INT64, task->rank, {task->rank ? (int64_t)task->size_count : 0}, sizes};
+  return place_known(binder, slot);
+}
+
+static tn_status fold(tn_binder *binder, const tn_operation *operation, const tn_call *call) {
+  for (size_t i = 0; i < call->output_count; i++) {
+    tn_operand *output = call->outputs[i];
+    TN_TRY(tn_arena_allocate(binder->kept, tn_operand_count(output), tn_dtype_size(output->type),
+                             &output->data));
+    TN_TRY(place_known(binder, tn_operand_slot(output)));
+  }
+  return tn_operation_run(operation, call);
 }
 
 // Fusion relied on what a shape rule said at first, and a user's may since have changed its mind.
@@ -61,8 +87,11 @@ static tn_status check_user_rule(const tn_binder *binder, const tn_value *value,
   return value ? tn_check_against_facts(binder->plan->inference, value, &shape) : NULL;
 }
 
-static tn_status bind_shapes(tn_binder *binder, const tn_operation *operation, tn_call *call) {
-  TN_TRY(make_call(binder, operation, call));
+static tn_status bind_shapes(tn_binder *binder, const tn_shape_task *task) {
+  if (task->sizes) return collect_sizes(binder, task);
+  const tn_operation *operation = &task->operation;
+  tn_call *call = &binder->calls[task->place.position];
+  TN_TRY(make_call(binder, task, call));
   TN_TRY(tn_operation_infer(operation, call));
   size_t elements = 0;
   for (size_t i = 0; i < call->output_count; i++) {
@@ -74,14 +103,9 @@ static tn_status bind_shapes(tn_binder *binder, const tn_operation *operation, t
     call->outputs[i]->symbols = NULL;
     elements = tn_size_add(elements, tn_operand_count(call->outputs[i]));
   }
-  const tn_node_plan *planned = &binder->plan->nodes[operation->node->id];
-  if (!planned->must_fold &&
-      !(planned->follows_shapes && elements <= MAX_FOLDED_ELEMENTS && tn_call_has_data(call)))
-    return NULL;
-  TN_TRY(tn_operation_evaluate(operation, call, binder->kept));
-  for (size_t i = 0; i < call->output_count; i++)
-    TN_TRY(place_known(binder, tn_operand_slot(call->outputs[i])));
-  return NULL;
+  bool folds = task->place.must_fold || (task->place.follows_shapes &&
+                                         elements <= MAX_FOLDED_ELEMENTS && tn_call_has_data(call));
+  return folds ? fold(binder, operation, call) : NULL;
 }
 
 static tn_status bind_head(tn_binder *binder, const tn_group *group, const tn_call *call) {
@@ -159,8 +183,8 @@ static tn_status bind(tn_binder *binder, tn_tensor *const *inputs) {
   TN_TRY(TN_NEW(&binder->work, binder->claims, segment->operations.count));
   TN_TRY(TN_NEW(binder->kept, binder->binding->outputs, segment->outputs.count));
   for (size_t i = 0; i < segment->inputs.count; i++) TN_TRY(bind_input(binder, i, inputs[i]));
-  for (size_t i = 0; i < segment->operations.count; i++)
-    TN_TRY(bind_shapes(binder, segment->operations.items[i], &binder->calls[i]));
+  for (size_t i = 0; i < segment->shape_tasks.count; i++)
+    TN_TRY(bind_shapes(binder, &segment->shape_tasks.items[i]));
   for (size_t i = 0; i < segment->attentions.count; i++)
     TN_TRY(tn_claim_attention(binder, segment->attentions.items[i]));
   for (size_t i = 0; i < segment->groups.count; i++)

@@ -8,7 +8,8 @@ static tn_status simplify(tn_graph *graph, tn_inference *inference) {
   TN_TRY(tn_recognize_activations(graph, inference));
   TN_TRY(tn_recognize_one_hot_products(graph, inference));
   TN_TRY(tn_lower_recurrences(graph, inference));
-  return tn_lower_batch_norms(graph, inference);
+  TN_TRY(tn_lower_batch_norms(graph, inference));
+  return tn_lower_views(graph, inference);
 }
 
 tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads) {
@@ -27,6 +28,9 @@ tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *grap
   }
   TN_TRY(tn_pack_weights(plan, threads));
   TN_TRY(tn_keep_constants(plan));
+  for (size_t i = 0; i < plan->segments.count; i++)
+    if (!plan->segments.items[i]->is_dynamic)
+      TN_TRY(tn_plan_shape_tasks(plan, plan->segments.items[i]));
   tn_inference_drop_elements(inference);
   return NULL;
 }

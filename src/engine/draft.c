@@ -14,6 +14,7 @@ int tn_draft_opset(const char *op_type) {
 
 tn_value *tn_draft_add(tn_draft *d, tn_draft_step next) {
   if (!d->error) d->error = tn_graph_add_value(d->node->graph, next.op_type, &next.output);
+  next.stands_for = d->stands_for;
   assert(d->count < TN_MAX_DRAFT_STEPS);
   d->steps[d->count++] = next;
   return next.output;
@@ -77,14 +78,14 @@ tn_value *tn_draft_add_optional(tn_draft *d, tn_value *value, tn_value *addend) 
   return addend ? TN_STEP(d, "Add", value, addend) : value;
 }
 
-static tn_status add_node(const tn_node *original, const tn_draft_step *next) {
+static tn_status add_node(tn_graph *graph, const tn_draft_step *next) {
   size_t count = 0;
   while (count < TN_MAX_STEP_INPUTS && next->inputs[count]) count++;
   tn_node_spec spec = {next->op_type, tn_draft_opset(next->op_type), next->inputs, count,
                        next->output};
   tn_node *node;
-  TN_TRY(tn_graph_add_node(original->graph, &spec, &node));
-  node->origins = original->origins;
+  TN_TRY(tn_graph_add_node(graph, &spec, &node));
+  node->origins = next->stands_for->origins;
   for (size_t i = 0; i < next->attributes.count; i++)
     TN_TRY(tn_node_add_attribute(node, &next->attributes.items[i]));
   return NULL;
@@ -96,12 +97,12 @@ tn_status tn_lower_by_draft(tn_inference *inference, tn_node *node, void (*fill)
   // Only float32 has kernels. The drafts rely on what the shape rule checked, given every rank.
   if (!tn_node_output(node, 0) || call.outputs[0]->type != TN_FLOAT32 || call.outputs[0]->rank < 0)
     return NULL;
-  tn_draft d = {node, &call};
+  tn_draft d = {inference, node, &call, node};
   fill(&d);
   if (d.error || !d.count) return d.error;
   d.steps[d.count - 1].output = tn_node_output(node, 0);
   size_t first = node->graph->nodes.count;
-  for (size_t i = 0; i < d.count; i++) TN_TRY(add_node(node, &d.steps[i]));
+  for (size_t i = 0; i < d.count; i++) TN_TRY(add_node(node->graph, &d.steps[i]));
   tn_node_remove(node);
   // A weight that the draft rearranges is still a constant, and so is packed ahead of time.
   return tn_fold_nodes_from(inference, node->graph, first);

@@ -13,13 +13,16 @@ typedef struct tn_draft_step {
   tn_value *inputs[TN_MAX_STEP_INPUTS];  // Up to the first NULL.
   tn_value *output;
   TN_LIST(tn_attribute) attributes;
+  const tn_node *stands_for;
 } tn_draft_step;
 
 // A replacement is drafted whole before the graph gets any of its nodes. Drafting never fails on
 // the spot: it records the first error.
 typedef struct tn_draft {
+  const tn_inference *inference;
   tn_node *node;
   const tn_call *call;
+  const tn_node *stands_for;  // What profiles call the steps that come next; at first `node`.
   tn_status error;
   size_t count;
   tn_draft_step steps[TN_MAX_DRAFT_STEPS];

@@ -49,6 +49,7 @@ typedef struct tn_segment {
   TN_LIST(const tn_operation *) operations;
   TN_LIST(tn_group *) groups;
   TN_LIST(const struct tn_attention_pattern *) attentions;
+  TN_LIST(struct tn_shape_task) shape_tasks;
   tn_crossing_list inputs, outputs;
   tn_map input_slots;  // From a value's id to its slot number, as a size_t *.
   size_t slot_count;
@@ -106,12 +107,14 @@ static inline const tn_routine *tn_routine_of(const tn_plan *plan, const tn_grap
 tn_status tn_lower_fused_operators(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_recurrences(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_batch_norms(tn_graph *graph, tn_inference *inference);
+tn_status tn_lower_views(tn_graph *graph, tn_inference *inference);
 tn_status tn_cut_segments(tn_plan *plan, tn_graph *graph);
 tn_status tn_form_groups(tn_plan *plan, tn_segment *segment);
 tn_status tn_plan_weights(tn_plan *plan, tn_group *group);
 tn_status tn_find_attention(tn_plan *plan, tn_segment *segment);
 tn_status tn_pack_weights(tn_plan *plan, int threads);
 tn_status tn_keep_constants(tn_plan *plan);
+tn_status tn_plan_shape_tasks(tn_plan *plan, tn_segment *segment);
 
 // Whether the node is a link whose running value is `source`; any input will do for NULL.
 bool tn_describe_link(const tn_plan *plan, const tn_node *node, const tn_value *source,
