@@ -27,7 +27,7 @@ def _gpt2_step(rng: np.random.Generator, batch: int, tokens: int, past: int) -> 
 
 def _whisper_clip(rng: np.random.Generator, batch: int, tokens: int) -> Feeds:
     return {
-        "input_features": samples.whisper_features(rng, batch),
+        "input_features": samples.pictures(rng, batch, 1, 80, 3000)[:, 0] * 2 - 1,
         "decoder_input_ids": rng.integers(0, 50257, (batch, tokens)),
     }
 

@@ -46,8 +46,19 @@ def speech(rng: np.random.Generator, batch: int, length: int) -> Array:
 
 
 def whisper_features(rng: np.random.Generator, batch: int) -> Array:
-    features: Array = pictures(rng, batch, 1, 80, 3000)[:, 0] * 2 - 1
-    return features
+    """A log-mel spectrogram of 30 seconds of syllables, scaled as Whisper's are."""
+    frames, hop, window, syllable, bands = 3000, 160, 400, 3200, 80
+    length = frames * hop + window
+    loudness = (rng.random((batch, length // syllable + 1)) ** 3).repeat(syllable, axis=1)
+    sound = speech(rng, batch, length) * loudness[:, :length]
+    pieces = np.lib.stride_tricks.sliding_window_view(sound, window, axis=1)[
+        :, : frames * hop : hop
+    ]
+    power = np.abs(np.fft.rfft(pieces * np.hanning(window))) ** 2
+    hertz = 700 * (np.geomspace(1, 1 + 8000 / 700, bands) - 1)
+    level = np.log10(0.02 * power[:, :, (hertz * window / 16000).astype(int)] + 1e-10)
+    scaled = (np.maximum(level, level.max() - 8) + 4) / 4
+    return np.ascontiguousarray(scaled.transpose(0, 2, 1), np.float32)
 
 
 def bert_sentences(rng: np.random.Generator, batch: int, tokens: int) -> Feeds:
