@@ -90,10 +90,16 @@ static tn_status merge(tn_inference *inference, const tn_match *match, tn_arena 
     // Factors that leave float32's range together may each be harmless alone.
     if ((scales[i] != 0 && !isnormal((float)scales[i])) || !isfinite((float)shifts[i])) return NULL;
   }
-  // A pair that stands for one node has its labels twice.
-  for (int i = 0; i < FACTORS; i += 2)
-    if (replaced[i]->origins.items == replaced[i + 1]->origins.items)
-      replaced[i]->origins.count = 0;
+  // In the order of the arithmetic, and once for a pair that stands for one node.
+  tn_label_list labels = {0};
+  for (int i = FACTORS; i--;) {
+    tn_label_list *own = &replaced[i]->origins;
+    bool is_repeat = i < FIRST_MUL && own->items == replaced[i + 1]->origins.items;
+    for (size_t j = 0; !is_repeat && j < own->count; j++)
+      TN_APPEND(&replaced[i]->graph->model->arena, labels, own->items[j]);
+    own->count = 0;
+  }
+  replaced[0]->origins = labels;
   return tn_replace_with_affine(inference, replaced, FACTORS, match->values[X], &shape, scales,
                                 shifts);
 }

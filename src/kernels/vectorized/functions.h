@@ -85,11 +85,33 @@ INLINE vec vec_over_logistic(vec numerator, vec x) {
   return numerator / vec_select(x < vec_splat(-80), vec_splat(INFINITY), divisor);
 }
 
-// numerator / (1 + 2^x). Cheaper than the above, but the rounding of x itself shows in results that
-// are tiny beside the numerator.
+// 1 + 2^x, which is infinite from x = 128 on.
+INLINE vec vec_one_plus_exp2(vec x) {
+  x = vec_clamp(x, -126, 128);
+#ifdef TN_ISA_avx512
+  // A table of 2^(i / 32) fits two registers, and leaves a parabola within 5.3e-8 of the rest.
+  static const float powers[] = {
+      1,           1.0218972F,  1.04427373F, 1.06714046F, 1.09050775F, 1.1143868F,  1.13878858F,
+      1.1637249F,  1.18920708F, 1.21524739F, 1.24185777F, 1.26905096F, 1.29683959F, 1.32523668F,
+      1.35425556F, 1.38390994F, 1.41421354F, 1.44518077F, 1.47682619F, 1.50916445F, 1.54221082F,
+      1.5759809F,  1.61049032F, 1.64575553F, 1.68179286F, 1.71861935F, 1.75625217F, 1.79470909F,
+      1.8340081F,  1.87416768F, 1.91520655F, 1.95714414F};
+  static const float curve[] = {0.240228862F, 0.693157315F, 1};
+  vec biased = x + 0x1.8p18F;
+  vec coarse = biased - 0x1.8p18F;
+  vec power = _mm512_scalef_ps(
+      _mm512_permutex2var_ps(vec_load(powers), (__m512i)biased, vec_load(powers + LANES)), coarse);
+  return vec_fma(power, vec_polynomial(x - coarse, curve, TN_COUNT_OF(curve)), vec_splat(1));
+#else
+  split_exponent parts = vec_split_binary(x);
+  return vec_fma(parts.power, vec_exp2_near_zero(parts.rest), vec_splat(1));
+#endif
+}
+
+// numerator / (1 + 2^x). Cheaper than vec_over_logistic, but the rounding of x itself shows in
+// results that are tiny beside the numerator.
 INLINE vec vec_over_binary_logistic(vec numerator, vec x) {
-  split_exponent parts = vec_split_binary(vec_clamp(x, -127, 128));
-  return numerator / vec_fma(parts.power, vec_exp2_near_zero(parts.rest), vec_splat(1));
+  return numerator / vec_one_plus_exp2(x);
 }
 
 INLINE vec vec_swish(vec x, float alpha) {
