@@ -93,6 +93,23 @@ static void draft_skip_norm(tn_draft *d) {
   tn_draft_float(d, "epsilon", ((const tn_normalization_params *)d->call->params)->epsilon);
 }
 
+static bool is_variadic(const tn_node *node) {
+  return tn_node_is(node, "Mean") ||
+         (node->inputs.count > 2 &&
+          (tn_node_is(node, "Sum") || tn_node_is(node, "Max") || tn_node_is(node, "Min")));
+}
+
+// Two inputs at a time are links of a chain.
+static void draft_variadic(tn_draft *d) {
+  size_t count = d->node->inputs.count;
+  bool averages = tn_node_is(d->node, "Mean");
+  if (count > TN_MAX_DRAFT_STEPS) return;
+  tn_value *result = tn_draft_input(d, 0);
+  for (size_t i = 1; i < count; i++)
+    result = TN_STEP(d, averages ? "Sum" : d->node->op_type, result, tn_draft_input(d, i));
+  if (averages) TN_STEP(d, "Div", result, tn_draft_scalar(d, (double)count));
+}
+
 static const struct {
   const char *name;
   void (*fill)(tn_draft *d);
@@ -116,6 +133,7 @@ tn_status tn_lower_fused_operators(tn_graph *graph, tn_inference *inference) {
     const tn_operation *operation = tn_known_operation(inference, node);
     if (node->removed || !operation) continue;
     if (tn_node_is(node, "Einsum")) TN_TRY(tn_lower_by_draft(inference, node, tn_draft_einsum));
+    if (is_variadic(node)) TN_TRY(tn_lower_by_draft(inference, node, draft_variadic));
     if (strcmp(operation->op->domain, TN_CONTRIB_DOMAIN) != 0) continue;
     for (size_t j = 0; j < TN_COUNT_OF(rules); j++)
       if (!strcmp(operation->op->name, rules[j].name))

@@ -224,6 +224,10 @@ INLINE vec vec_pow(vec x, vec y) {
   vec result = vec_split_binary(total).power * vec_exp2_near_zero(large - whole + small);
   vec_bits is_usual = (vec_bits)((x >= vec_splat(FLT_MIN)) & (x < vec_splat(INFINITY)) &
                                  (vec_abs(y) <= vec_splat(4)) & (vec_abs(total) < vec_splat(125)));
+  // Rectified data is full of zeros, and so are the lanes past a tail.
+  vec_bits is_zero = (vec_bits)(((vec_bits)x == 0) & (y > vec_splat(0)));
+  result = vec_blend(is_zero, x, result);
+  is_usual |= is_zero;
   if (vec_any(~is_usual))
     for (int i = 0; i < LANES; i++)
       if (!is_usual[i]) result[i] = powf(x[i], y[i]);
