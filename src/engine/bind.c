@@ -190,6 +190,7 @@ static tn_status bind(tn_binder *binder, tn_tensor *const *inputs) {
   for (size_t i = 0; i < segment->groups.count; i++)
     TN_TRY(bind_group(binder, segment->groups.items[i]));
   for (size_t i = 0; i < segment->outputs.count; i++) TN_TRY(bind_result(binder, i));
+  TN_TRY(tn_merge_copies(binder));
   return tn_plan_arena(binder->binding, &binder->work);
 }
 

@@ -144,6 +144,10 @@ static tn_status run_copy(const void *state, void *const *memory, const tn_step_
 
 tn_status tn_add_copy(tn_binder *binder, const tn_region *target, const tn_region *source) {
   if (!tn_view_count(&target->view)) return NULL;
+  tn_bound_copy *bound;
+  TN_TRY(TN_NEW(&binder->work, bound, 1));
+  *bound = (tn_bound_copy){binder->binding->steps.count, *target, *source};
+  TN_APPEND(&binder->work, binder->copies, bound);
   tn_copy *copy;
   TN_TRY(TN_NEW(binder->kept, copy, 1));
   tn_copy_init(copy, tn_dtype_size(target->type), &target->view, &source->view);

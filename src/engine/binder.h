@@ -14,6 +14,11 @@ typedef struct tn_claim {
   tn_label_list labels;  // Of its nodes whose groups have been bound.
 } tn_claim;
 
+typedef struct tn_bound_copy {
+  size_t step;
+  tn_region target, source;
+} tn_bound_copy;
+
 typedef struct tn_binder {
   const tn_plan *plan;
   const tn_segment *segment;
@@ -27,6 +32,7 @@ typedef struct tn_binder {
   tn_claim **claims;      // Likewise; NULL for a node that stays in its group.
   tn_label_list labels;   // What new steps stand for.
   size_t links_absorbed;  // How many of the current group's links its head has taken.
+  TN_LIST(const tn_bound_copy *) copies;
 } tn_binder;
 
 // A constant's slot is shared, and must not be changed.
@@ -78,5 +84,8 @@ tn_status tn_step_writes(tn_binder *binder, tn_step *step, const tn_region *regi
 tn_status tn_add_kernel_step(tn_binder *binder, const char *kernel, tn_step_fn run,
                              const void *state, const tn_region *regions, size_t count);
 tn_status tn_add_copy(tn_binder *binder, const tn_region *target, const tn_region *source);
+
+// After the last step is added: makes one step of copies that pass rows on from one to the next.
+tn_status tn_merge_copies(tn_binder *binder);
 
 #endif

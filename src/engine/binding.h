@@ -45,6 +45,8 @@ tn_status tn_bind_segment(const tn_plan *plan, const tn_segment *segment, tn_ten
                           tn_arena *scratch, tn_binding **binding);
 void tn_binding_free(tn_binding *binding);
 
+// Finds the first and the last step that touch each storage in the arena.
+void tn_find_lifetimes(const tn_binding *binding);
 // Gives every storage in the arena its offset, and the binding its arena's size.
 tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch);
 

@@ -101,6 +101,14 @@ static tn_status bind_pad(tn_binder *binder, const tn_group *group, const tn_cal
   pad_step *step;
   TN_TRY(TN_NEW(binder->kept, step, 1));
   TN_TRY(tn_plan_pad(call, &regions[1].view, order, &step->pad, &step->constant));
+  // Exporters leave margins that come to nothing at most sizes.
+  *done = tn_operand_count(call->inputs[0]) == tn_operand_count(call->outputs[0]);
+  for (int i = 0; i < step->pad.rank; i++)
+    *done &= step->pad.axes[i].kept == step->pad.axes[i].size;
+  if (*done) {
+    tn_slot_of(binder, group->result)->region = regions[1];
+    return NULL;
+  }
   step->reads_constant = tn_input(call, 2);
   if (step->reads_constant) regions[2] = tn_operand_slot(call->inputs[2])->region;
   TN_TRY(tn_bind_output(binder, group->result, order, TN_GAPLESS, &regions[0]));

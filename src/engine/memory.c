@@ -76,11 +76,19 @@ static bool hand_over(const tn_step *step, size_t index) {
   return true;
 }
 
-tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
+void tn_find_lifetimes(const tn_binding *binding) {
   tn_storage *storage;
   for (size_t i = 0; i < binding->steps.count; i++)
     for (size_t j = 0; j < binding->steps.items[i]->places.count; j++)
       if ((storage = arena_storage(binding->steps.items[i], j))) storage->last_step = i;
+  for (size_t i = binding->steps.count; i--;)
+    for (size_t j = 0; j < binding->steps.items[i]->places.count; j++)
+      if ((storage = arena_storage(binding->steps.items[i], j))) storage->first_step = i;
+}
+
+tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
+  tn_find_lifetimes(binding);
+  tn_storage *storage;
   layout l = {scratch};
   TN_APPEND(scratch, l.gaps, (gap){0, SIZE_MAX});
   for (size_t i = 0; i < binding->steps.count; i++) {

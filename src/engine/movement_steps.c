@@ -1,27 +1,30 @@
 // Operators that only move elements. Most need no step at all.
-#include <stdlib.h>
-
 #include "engine/fast.h"
 #include "ops/helpers.h"
 
-// The order nearest to the view's own in which it can be reshaped to `shape`. Axes that the
-// reshaping mixes stay together, where the innermost of them was, so a channel shuffle stays
-// channels-last.
+// An order in which the view can be reshaped to `shape`. It is row-major, which suits further
+// Reshapes, except that the innermost axis stays so, along with the axes that this one mixes it
+// with. A channel shuffle therefore stays channels-last.
 static tn_axis_order order_for_reshaping(const tn_view *view, const tn_operand *shape) {
-  tn_view ranked = *view;
+  tn_axis_order order = tn_view_order(view);
+  int place = view->rank - 1;
+  while (place > 0 && view->dims[order.axes[place]] == 1) place--;
+  int innermost = order.axes[place];
   int64_t old_span = 1;
   int64_t new_span = 1;
-  for (int first = 0, end = 1, next = 0; end <= view->rank; end++) {
-    old_span *= view->dims[end - 1];
+  int first = 0;
+  int end = 0;
+  for (int next = 0; end < view->rank;) {
+    old_span *= view->dims[end++];
     while (new_span < old_span && next < shape->rank) new_span *= shape->dims[next++];
     if (new_span != old_span) continue;
-    int64_t least = INT64_MAX;
-    for (int i = first; i < end; i++)
-      if (view->dims[i] > 1) least = TN_MIN(least, llabs(view->strides[i]));
-    if (!least) return tn_order_row_major();
-    for (; first < end; first++) ranked.strides[first] = least;
+    if (end > innermost) break;
+    first = end;
   }
-  return tn_view_order(&ranked);
+  order = tn_order_row_major();
+  for (int i = first, after = view->rank - end; i < view->rank; i++)
+    order.axes[i] = (uint8_t)(i < first + after ? i + end - first : i - after);
+  return order;
 }
 
 static tn_status bind_view(tn_binder *binder, const tn_group *group, const tn_call *call,

@@ -1,4 +1,4 @@
-"""Views that are moved out of fusion's way, and sizes that binding collects."""
+"""Views that leave fusion's way, collected sizes, merged copies and steps that run in place."""
 
 import numpy as np
 import pytest
@@ -70,3 +70,48 @@ def test_computed_sizes_follow_each_input():
         g.model(spread, later, g("Concat", size_of(g, spread, 0), total, axis=0)),
         *({x: normal(rng, rows, 7 - rows), y: normal(rng, rows + 1, 2)} for rows in range(1, 7)),
     )
+
+
+def roll(g, value, shift, axis):
+    parts = [g("Slice", value, [a], [b], [axis]) for a, b in ((shift, 99), (0, shift))]
+    return g("Concat", *parts, axis=axis)
+
+
+def test_rolling_and_cutting_into_windows_is_one_copy(tmp_path):
+    g, rng = Builder(), np.random.default_rng(0)
+    rolled = roll(g, roll(g, g.input(normal(rng, 2, 6, 6, 32)), 1, 1), 1, 2)
+    padded = g("Pad", rolled, [0] * 8)
+    windows = g("Transpose", g("Reshape", padded, [2, 2, 3, 2, 3, 32]), perm=[0, 1, 3, 2, 4, 5])
+    result = g("Reshape", g("Reshape", windows, [8, 3, 3, 32]), [8, 9, 32])
+    assert g.kernels(tmp_path, result) == ["copy"]
+    assert_matches(g.model(result), g.feeds)
+
+
+def test_random_series_of_copies_and_arithmetic_match():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        g = Builder()
+        shape = [2, 4, 6, int(rng.choice([3, 32, 64]))]
+        values = [g.input(normal(rng, *shape))]
+        for _ in range(rng.integers(2, 9)):
+            value, other = values[-1], values[rng.integers(len(values))]
+            axis = int(rng.integers(4))
+            match rng.integers(8):
+                case 0 | 1:
+                    value = roll(g, value, shape[axis] // 2, axis)
+                case 2 | 3:
+                    order = [*rng.permutation(3), 3] if axis else rng.permutation(4)
+                    value = g("Transpose", value, perm=[int(place) for place in order])
+                    value = g("Reshape", value, shape)
+                case 4:
+                    joined = g("Concat", value, other, axis=axis)
+                    value = g("Slice", joined, [-1], [-999], [axis], [-2])
+                case 5:
+                    value = g("Expand", g("Slice", value, [1], [2], [axis]), shape)
+                case 6:
+                    value = g("Mul", g("Tanh", value), other)
+                case 7:
+                    value = g("Abs", value)
+            values.append(value)
+        outputs = [value for value in values[1:-1] if rng.random() < 0.15] + values[-1:]
+        assert_matches(g.model(*outputs), g.feeds)
