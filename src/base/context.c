@@ -8,19 +8,35 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
+// Slack after a block would hide an overrun from AddressSanitizer.
+#ifdef __SANITIZE_ADDRESS__
+enum { CHECKS_BOUNDS = true };
+#else
+enum { CHECKS_BOUNDS = false };
+#endif
+
+// The address to free lies just before each block. posix_memalign goes past malloc's cache of small
+// blocks, and costs several times as much as aligning by hand.
 static void *system_allocate(void *state, size_t size, size_t alignment) {
   (void)state;
+  size_t padded = tn_size_add(size, alignment);
   // Huge pages make the first touch of weights and arenas several times cheaper.
   bool huge = size >= HUGE_PAGE;
-  void *memory;
-  if (posix_memalign(&memory, huge ? HUGE_PAGE : alignment, size) != 0) return NULL;
-  if (huge) madvise(memory, size, MADV_HUGEPAGE);
+  void *whole = NULL;
+  if (!huge && !CHECKS_BOUNDS)
+    whole = malloc(padded);
+  else if (posix_memalign(&whole, huge ? HUGE_PAGE : alignment, padded) != 0)
+    return NULL;
+  if (!whole) return NULL;
+  if (huge) madvise(whole, padded, MADV_HUGEPAGE);
+  void **memory = (void **)((char *)whole + alignment - ((uintptr_t)whole & (alignment - 1)));
+  memory[-1] = whole;
   return memory;
 }
 
 static void system_release(void *state, void *memory) {
   (void)state;
-  free(memory);
+  free(((void **)memory)[-1]);
 }
 
 tn_context tn_context_from_options(const tn_context_options *options) {

@@ -5,33 +5,31 @@
 
 typedef struct descriptor_state {
   const tn_operation *operation;
-  size_t input_count, output_count;
-  const tn_kernels *kernels;
+  tn_call call;           // What no run changes.
   tn_operand operands[];  // The inputs, with rank -1 where left out, then the outputs.
 } descriptor_state;
 
 static tn_status run_descriptor(const void *argument, void *const *memory,
                                 const tn_step_context *context) {
   const descriptor_state *state = argument;
-  size_t count = state->input_count + state->output_count;
+  size_t count = state->call.input_count + state->call.output_count;
   tn_operand *operands;
-  tn_operand **pointers;
-  TN_TRY(tn_arena_copy(context->scratch, state->operands, count * sizeof *operands, &operands));
-  TN_TRY(TN_NEW(context->scratch, pointers, count));
+  TN_TRY(tn_arena_reserve(context->scratch, count, sizeof *operands + sizeof(void *), &operands));
+  memcpy(operands, state->operands, count * sizeof *operands);
+  tn_operand **pointers = (tn_operand **)(operands + count);
   for (size_t i = 0; i < count; i++) {
-    if (operands[i].rank < 0) continue;
-    operands[i].data = *memory++;
-    pointers[i] = &operands[i];
+    pointers[i] = operands[i].rank < 0 ? NULL : &operands[i];
+    if (pointers[i]) operands[i].data = *memory++;
   }
   tn_symbols symbols = {context->scratch};
-  tn_call call = tn_operation_call(state->operation, (const tn_operand **)pointers,
-                                   pointers + state->input_count);
+  tn_call call = state->call;
+  call.inputs = (const tn_operand **)pointers;
+  call.outputs = pointers + state->call.input_count;
   call.symbols = &symbols;
   call.scratch = context->scratch;
   call.team = context->team;
-  call.kernels = state->kernels;
   tn_status status = tn_operation_run(state->operation, &call);
-  tn_status_free(tn_symbols_take_error(&symbols));
+  if (symbols.error) tn_status_free(tn_symbols_take_error(&symbols));
   return status;
 }
 
@@ -66,7 +64,8 @@ tn_status tn_bind_descriptor_as(tn_binder *binder, const tn_operation *operation
   tn_region *regions;
   TN_TRY(tn_arena_allocate(binder->kept, 1, sizeof *state + count * sizeof(tn_operand), &state));
   TN_TRY(TN_NEW(&binder->work, regions, call->input_count));
-  *state = (descriptor_state){operation, call->input_count, call->output_count, form->kernels};
+  *state = (descriptor_state){operation, tn_operation_call(operation, NULL, NULL)};
+  state->call.kernels = form->kernels;
   for (size_t i = 0; i < call->input_count; i++) {
     state->operands[i] = call->inputs[i] ? *call->inputs[i] : (tn_operand){.rank = -1};
     if (!call->inputs[i]) continue;

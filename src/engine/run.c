@@ -13,33 +13,53 @@ typedef struct run_state {
   tn_workspace *workspace;
   tn_step_context context;
   tn_tensor **exchange;
+  tn_tensor **inputs;         // Of the segment that is running. They all come from the exchange.
   const tn_segment *segment;  // The one that is running.
+  const tn_routine *callee;   // The subgraph that it called last.
 } run_state;
 
-static tn_status run_step(run_state *run, const tn_step *step, void *const *memory) {
-  TN_TRY(tn_check_stop(run->options));
-  uint64_t start = run->options->on_step ? tn_now_ns() : 0;
-  tn_status status = step->run(step->state, memory, &run->context);
-  tn_arena_reset(run->context.scratch);
-  if (status || !run->options->on_step) return status;
+static void report_step(const tn_run_options *options, const tn_step *step, uint64_t start) {
   tn_step_report report = {
       step->kernel,       step->labels.items,  step->labels.count,  step->inputs.items,
       step->inputs.count, step->outputs.items, step->outputs.count, start,
       tn_now_ns() - start};
-  run->options->on_step(run->options->state, &report);
+  options->on_step(options->state, &report);
+}
+
+// Kept out of line, where its loop has the registers to itself.
+static __attribute__((noinline)) tn_status run_steps(const run_state *run,
+                                                     const tn_binding *binding,
+                                                     const uintptr_t *bases, void **memory) {
+  const tn_run_options *options = run->options;
+  tn_arena *scratch = run->context.scratch;
+  for (size_t i = 0; i < binding->steps.count; i++) {
+    const tn_step *step = binding->steps.items[i];
+    const tn_place *places = step->places.items;
+    for (size_t j = 0, count = step->places.count; j < count; j++)
+      memory[j] = (void *)(bases[places[j].storage->base] + places[j].storage->offset +
+                           (uintptr_t)places[j].offset);
+    if (options->should_stop) TN_TRY(tn_check_stop(options));
+    uint64_t start = options->on_step ? tn_now_ns() : 0;
+    const char *unused = scratch->next;
+    tn_status status = step->run(step->state, memory, &run->context);
+    if (scratch->next != unused) tn_arena_reset(scratch);
+    if (status) return status;
+    if (options->on_step) report_step(options, step, start);
+  }
   return NULL;
 }
 
-static tn_status run_binding(run_state *run, const tn_segment *segment, tn_tensor *const *inputs,
-                             const tn_binding *binding) {
+static tn_status run_static(run_state *run, const tn_segment *segment, tn_tensor *const *inputs) {
   tn_context *context = (tn_context *)run->plan->context;
-  tn_arena *scratch = &run->workspace->run_scratch;
+  const tn_binding *binding;
+  TN_TRY(tn_find_binding(run->runner, run->workspace, segment, inputs, &binding));
+  size_t base_count = TN_BASE_FIRST_INPUT + segment->inputs.count + segment->outputs.count;
   uintptr_t *bases;
-  void **memory;
-  TN_TRY(
-      TN_NEW(scratch, bases, TN_BASE_FIRST_INPUT + segment->inputs.count + segment->outputs.count));
-  TN_TRY(TN_NEW(scratch, memory, binding->max_places));
+  TN_TRY(tn_arena_reserve(&run->workspace->run_scratch, base_count + binding->max_places,
+                          sizeof *bases, &bases));
+  void **memory = (void **)(bases + base_count);
   TN_TRY(tn_reserve_memory(context, run->workspace, binding->arena_size));
+  bases[TN_BASE_ABSOLUTE] = 0;
   bases[TN_BASE_ARENA] = (uintptr_t)run->workspace->memory;
   uintptr_t *base = bases + TN_BASE_FIRST_INPUT;
   for (size_t i = 0; i < segment->inputs.count; i++) *base++ = (uintptr_t)inputs[i]->data;
@@ -49,27 +69,7 @@ static tn_status run_binding(run_state *run, const tn_segment *segment, tn_tenso
     TN_TRY(tn_tensor_create(context, shape->type, shape->rank, shape->dims, output));
     *base++ = (uintptr_t)(*output)->data;
   }
-  for (size_t i = 0; i < binding->steps.count; i++) {
-    const tn_step *step = binding->steps.items[i];
-    for (size_t j = 0; j < step->places.count; j++) {
-      const tn_place *place = &step->places.items[j];
-      memory[j] =
-          (void *)(bases[place->storage->base] + place->storage->offset + (uintptr_t)place->offset);
-    }
-    TN_TRY(run_step(run, step, memory));
-  }
-  return NULL;
-}
-
-static tn_status run_static(run_state *run, const tn_segment *segment, tn_tensor *const *inputs) {
-  tn_binding *binding;
-  tn_status status =
-      tn_borrow_binding(run->runner, segment, inputs, run->context.scratch, &binding);
-  tn_arena_reset(run->context.scratch);
-  if (status) return status;
-  status = run_binding(run, segment, inputs, binding);
-  tn_return_binding(run->runner, binding);
-  return status;
+  return run_steps(run, binding, bases, memory);
 }
 
 // A constant, or an input of the dynamic segment that is running. Its slots start with those.
@@ -77,7 +77,7 @@ static tn_tensor *look_up(const run_state *run, const tn_value *value) {
   const tn_slot *constant = run->plan->values[value->id].constant;
   if (constant) return constant->facts.tensor;
   const size_t *slot = tn_map_get(&run->segment->input_slots, &value->id, sizeof value->id);
-  return run->exchange[run->segment->inputs.items[*slot].exchange];
+  return run->inputs[*slot];
 }
 
 static tn_status apply_dynamic(run_state *run, const tn_segment *segment) {
@@ -85,9 +85,8 @@ static tn_status apply_dynamic(run_state *run, const tn_segment *segment) {
   const tn_node *node = operation->node;
   tn_arena *scratch = run->context.scratch;
   tn_tensor **inputs;
-  tn_tensor **outputs;
-  TN_TRY(TN_NEW(scratch, inputs, node->inputs.count));
-  TN_TRY(TN_NEW(scratch, outputs, node->outputs.count));
+  TN_TRY(TN_NEW(scratch, inputs, node->inputs.count + node->outputs.count));
+  tn_tensor **outputs = inputs + node->inputs.count;
   for (size_t i = 0; i < node->inputs.count; i++)
     if (node->inputs.items[i]) inputs[i] = look_up(run, node->inputs.items[i]);
   tn_call surroundings = {.scratch = scratch, .team = run->context.team, .host = &run->host};
@@ -109,8 +108,7 @@ static tn_status run_dynamic(run_state *run, const tn_segment *segment) {
 
 static tn_status run_segment(run_state *run, const tn_segment *segment) {
   run->segment = segment;
-  tn_tensor **inputs;
-  TN_TRY(TN_NEW(&run->workspace->run_scratch, inputs, segment->inputs.count));
+  tn_tensor **inputs = run->inputs;
   for (size_t i = 0; i < segment->inputs.count; i++)
     inputs[i] = run->exchange[segment->inputs.items[i].exchange];
   TN_TRY(segment->is_dynamic ? run_dynamic(run, segment) : run_static(run, segment, inputs));
@@ -125,7 +123,8 @@ static tn_status run_segment(run_state *run, const tn_segment *segment) {
 static tn_status run_segments(run_state *run, const run_state *caller, const tn_routine *routine,
                               tn_tensor *const *inputs, tn_tensor **outputs) {
   TN_TRY(tn_check_stop(run->options));
-  TN_TRY(TN_NEW(&run->workspace->run_scratch, run->exchange, routine->exchange_count));
+  TN_TRY(TN_NEW(&run->workspace->run_scratch, run->exchange, 2 * routine->exchange_count));
+  run->inputs = run->exchange + routine->exchange_count;
   tn_tensor **next = run->exchange;
   for (size_t i = 0; i < routine->inputs.count; i++) *next++ = tn_tensor_retain(inputs[i]);
   // Only a subgraph is called from a segment, and only a subgraph captures.
@@ -144,19 +143,28 @@ static tn_status run_segments(run_state *run, const run_state *caller, const tn_
   return status;
 }
 
-// A subgraph shares its caller's team, and borrows a workspace of its own.
+static tn_status run_routine(const run_state *caller, tn_workspace *workspace,
+                             const tn_routine *routine, tn_tensor *const *inputs,
+                             tn_tensor **outputs) {
+  run_state run = *caller;
+  run.workspace = workspace;
+  run.context.scratch = &workspace->step_scratch;
+  tn_status status = run_segments(&run, caller, routine, inputs, outputs);
+  tn_arena_reset(&workspace->run_scratch);
+  return status;
+}
+
+// A subgraph shares its caller's team, and has a workspace of its own.
 static tn_status run_graph(tn_host *host, const tn_graph *graph, tn_tensor *const *inputs,
                            tn_tensor **outputs) {
-  const run_state *caller = (const run_state *)host;
-  const tn_routine *routine = tn_routine_of(caller->plan, graph);
-  if (!routine)
+  run_state *caller = (run_state *)host;
+  if (!caller->callee || caller->callee->graph != graph)
+    caller->callee = tn_routine_of(caller->plan, graph);
+  if (!caller->callee)
     return tn_fail(TN_BAD_MODEL, "%s", tn_graph_failure(caller->plan->inference, graph));
-  run_state run = *caller;
-  TN_TRY(tn_borrow_workspace(run.runner, &run.workspace));
-  run.context.scratch = &run.workspace->step_scratch;
-  tn_status status = run_segments(&run, caller, routine, inputs, outputs);
-  tn_return_workspace(run.runner, run.workspace);
-  return status;
+  tn_workspace *workspace;
+  TN_TRY(tn_inner_workspace(caller->runner, caller->workspace, &workspace));
+  return run_routine(caller, workspace, caller->callee, inputs, outputs);
 }
 
 static const tn_operand *known_facts(tn_host *host, const tn_value *value) {
@@ -167,8 +175,12 @@ tn_status tn_run_plan(tn_runner *runner, int threads, tn_tensor *const *inputs, 
                       const tn_run_options *options) {
   const tn_plan *plan = runner->plan;
   run_state start = {{NULL, run_graph, known_facts}, runner, plan, options};
+  tn_workspace *workspace;
+  TN_TRY(tn_borrow_workspace(runner, &workspace));
   start.context.team = tn_pool_borrow(plan->context->pool, threads);
-  tn_status status = run_graph(&start.host, plan->inference->model->graph, inputs, outputs);
+  tn_status status = run_routine(&start, workspace, plan->routines.items[plan->routines.count - 1],
+                                 inputs, outputs);
   tn_pool_return(start.context.team);
+  tn_return_workspace(runner, workspace);
   return status;
 }

@@ -20,6 +20,10 @@ typedef struct tn_workspace {
   void *memory;
   size_t size;
   tn_arena run_scratch, step_scratch;
+  struct tn_workspace *inner;  // For the subgraphs that its run calls, once there has been one.
+  // By segment: the binding that it used last, and holds a reference to. While shapes stay the
+  // same, running a segment takes no lock.
+  tn_binding *bindings[];
 } tn_workspace;
 
 typedef struct tn_runner {
@@ -35,12 +39,13 @@ void tn_runner_free(tn_runner *runner);
 
 tn_status tn_borrow_workspace(tn_runner *runner, tn_workspace **workspace);
 void tn_return_workspace(tn_runner *runner, tn_workspace *workspace);
+tn_status tn_inner_workspace(const tn_runner *runner, tn_workspace *outer, tn_workspace **inner);
 // Makes the workspace's memory at least this large. Its contents are lost.
 tn_status tn_reserve_memory(const tn_context *context, tn_workspace *workspace, size_t size);
 
-tn_status tn_borrow_binding(tn_runner *runner, const tn_segment *segment, tn_tensor *const *inputs,
-                            tn_arena *scratch, tn_binding **binding);
-void tn_return_binding(tn_runner *runner, tn_binding *binding);
+// The binding lasts until the next call for this workspace and segment.
+tn_status tn_find_binding(tn_runner *runner, tn_workspace *workspace, const tn_segment *segment,
+                          tn_tensor *const *inputs, const tn_binding **binding);
 
 // The inputs suit the plan's. The outputs may share memory with them, or with constants.
 tn_status tn_run_plan(tn_runner *runner, int threads, tn_tensor *const *inputs, tn_tensor **outputs,

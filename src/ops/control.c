@@ -116,15 +116,21 @@ static tn_status infer_loop(const tn_call *call) {
   return NULL;
 }
 
-// The body may keep its inputs, so each iteration gets new ones.
+// The body may keep the number. Only then does the next iteration need a new tensor.
 static tn_status set_controls(const tn_call *call, tn_iterator *iterator, int64_t number) {
   for (size_t i = 0; i < FIRST_STATE; i++) {
-    tn_operand facts = control_facts(iterator->loop->body, i);
     tn_tensor **control = &iterator->inputs[i];
-    tn_tensor_release(*control);
-    TN_TRY(tn_tensor_create((tn_context *)call->scratch->context, facts.type, facts.rank,
-                            facts.dims, control));
-    tn_convert(TN_INT64, &(int64_t){i == COUNT ? number : 1}, facts.type, (*control)->data, 1);
+    if (*control && i == CONDITION) continue;
+    if (!*control || (*control)->references > 1) {
+      tn_operand facts = control_facts(iterator->loop->body, i);
+      tn_tensor_release(*control);
+      TN_TRY(tn_tensor_create((tn_context *)call->scratch->context, facts.type, facts.rank,
+                              facts.dims, control));
+    }
+    if (i == COUNT)
+      *(int64_t *)(*control)->data = number;
+    else
+      *(uint8_t *)(*control)->data = true;
   }
   return NULL;
 }

@@ -184,14 +184,18 @@ tn_status tn_stack_output(const tn_call *call, const tn_iterator *iterator, size
   tn_view target = tn_operand_view(stack);
   target.dims[place] = 1;
   tn_view source = tn_view_dense(target.rank, target.dims);
+  size_t size = tn_dtype_size(stack->type);
+  tn_copy copy;
+  if (tn_operand_count(stack)) tn_copy_init(&copy, size, &target, &source);
   for (size_t i = 0; i < iterator->count; i++) {
     const tn_tensor *part = tn_collected(iterator, i, index);
     if (!tn_tensor_fits(part, &item))
       return tn_fail(TN_BAD_INPUT,
                      "its output %zu has the shape %s in iteration 0 and %s in iteration %zu",
                      index, TN_SHAPE(call, &item), tn_dims_text(part->rank, part->dims).chars, i);
-    target.offset = (int64_t)(reversed ? iterator->count - 1 - i : i) * target.strides[place];
-    tn_copy_view(call->team, tn_dtype_size(stack->type), stack->data, &target, part->data, &source);
+    size_t offset = (reversed ? iterator->count - 1 - i : i) * (size_t)target.strides[place];
+    if (part->count)
+      tn_copy_run(&copy, call->team, (char *)stack->data + offset * size, part->data);
   }
   return NULL;
 }

@@ -143,9 +143,10 @@ static tn_status run_one_hot(const tn_call *call) {
   size_t width = params->categories.keys.count;
   float *target = call->outputs[0]->data;
   memset(target, 0, input.count * width * sizeof *target);
+  bool is_real = tn_dtype_classify(input.type) == TN_CLASS_FLOAT;
   for (size_t i = 0; i < input.count; i++) {
     // As an integer, NaN would pass for the category 0.
-    bool is_nan = input.type != TN_STRING && isnan(tn_element_real(input.type, input.items, i));
+    bool is_nan = is_real && isnan(tn_element_real(input.type, input.items, i));
     size_t position = is_nan ? TN_NOT_FOUND : tn_lookup_find(&params->categories, &input, i);
     if (position != TN_NOT_FOUND)
       target[i * width + position] = 1;

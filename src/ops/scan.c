@@ -1,5 +1,4 @@
 // Scan and SequenceMap: loops over the parts of their inputs.
-#include "kernels/copy.h"
 #include "ops/iteration.h"
 
 typedef struct scan_params {
@@ -84,12 +83,11 @@ static tn_status copy_slice(const tn_call *call, const tn_operand *whole, int ax
   tn_drop_axes(&shape, whole, 1U << axis, false);
   TN_TRY(tn_tensor_create((tn_context *)call->scratch->context, whole->type, shape.rank, shape.dims,
                           slice));
-  tn_view source = tn_operand_view(whole);
-  source.dims[axis] = 1;
-  source.offset = position * source.strides[axis];
-  tn_view target = tn_view_dense(source.rank, source.dims);
-  tn_copy_view(call->team, tn_dtype_size(whole->type), (*slice)->data, &target, whole->data,
-               &source);
+  size_t run = tn_operand_span(whole, axis + 1, whole->rank) * tn_dtype_size(whole->type);
+  for (size_t i = 0, runs = (*slice)->count ? tn_operand_span(whole, 0, axis) : 0; i < runs; i++)
+    memcpy((char *)(*slice)->data + i * run,
+           (const char *)whole->data + (i * (size_t)whole->dims[axis] + (size_t)position) * run,
+           run);
   return tn_tensor_seal(call->scratch->context, *slice);
 }
 

@@ -81,6 +81,15 @@ static tn_status infer_insert(const tn_call *call) {
 static tn_status run_insert(const tn_call *call) {
   int64_t position;
   TN_TRY(find_position(call, 2, 1, &position));
+  if (position == call->inputs[0]->dims[0]) {
+    tn_tensor *longer;
+    TN_TRY(tn_sequence_append(call->keeper->context, call->inputs[0]->tensor,
+                              call->inputs[1]->tensor, &longer));
+    tn_status status = tn_share_output(call, 0, longer);
+    tn_tensor_release(longer);
+    return status;
+  }
+  TN_TRY(tn_allocate_output(call, 0));
   tn_tensor *const *source = call->inputs[0]->data;
   tn_tensor **target = call->outputs[0]->data;
   for (int64_t i = 0; i < call->outputs[0]->dims[0]; i++)
@@ -209,7 +218,7 @@ static const tn_operator operators[] = {
     {TN_OPERATOR("SequenceAt", 11), .infer = infer_at, .run = run_at,
      .flags = TN_OPERATOR_ANY_RANK | TN_OPERATOR_DYNAMIC},
     {TN_OPERATOR("SequenceInsert", 11), .infer = infer_insert, .run = run_insert,
-     .flags = TN_OPERATOR_ANY_RANK},
+     .flags = TN_OPERATOR_ANY_RANK | TN_OPERATOR_DYNAMIC},
     {TN_OPERATOR("SequenceErase", 11), .infer = infer_erase, .run = run_erase,
      .flags = TN_OPERATOR_ANY_RANK},
     {TN_OPERATOR("SplitToSequence", 11), TN_DECODER(decode_split, split_params),

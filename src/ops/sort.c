@@ -171,9 +171,16 @@ static tn_status find_sorted_groups(const tn_call *call, const slices *s, groups
   TN_TRY(TN_NEW(call->scratch, order, s->length));
   TN_TRY(TN_NEW(call->scratch, g->firsts, s->length));
   TN_TRY(TN_NEW(call->scratch, g->numbers, s->length));
-  for (size_t i = 0; i < s->length; i++) order[i] = i;
-  // The list of first slices may overwrite the order, since it never gets ahead of it.
-  order = sort_slices(s, order, g->firsts);
+  if (s->wide != TN_STRING && s->outer * s->inner == 1) {
+    tn_ranked *ranks;
+    TN_TRY(tn_arena_reserve(call->scratch, s->length, sizeof *ranks, &ranks));
+    tn_select_best(s->wide, s->values, 1, s->length, false, s->length, ranks);
+    for (size_t i = 0; i < s->length; i++) order[i] = ranks[i].position;
+  } else {
+    for (size_t i = 0; i < s->length; i++) order[i] = i;
+    // The list of first slices may overwrite the order, since it never gets ahead of it.
+    order = sort_slices(s, order, g->firsts);
+  }
   for (size_t i = 0; i < s->length; i++) {
     size_t next = order[i];
     if (!g->count || compare_slices(s, g->firsts[g->count - 1], next)) g->firsts[g->count++] = next;

@@ -55,9 +55,49 @@ tn_status tn_tensor_create_container(tn_context *context, tn_dtype type, tn_tens
   return create_sealed(context, type, 1, &(int64_t){(int64_t)count}, items, tensor);
 }
 
+// Sequences that begin alike share a stock, whose free places are NULL. A place goes to whichever
+// sequence first grows into it, and never changes again.
+static bool take_next_place(const tn_tensor *sequence, tn_tensor *item) {
+  tn_tensor *vacant = NULL;
+  return sequence->stock && sequence->count < sequence->stock->count &&
+         __atomic_compare_exchange_n(&tn_tensor_items(sequence)[sequence->count], &vacant, item,
+                                     false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+static tn_status create_stock(const tn_context *context, const tn_tensor *sequence, tn_tensor *item,
+                              tn_tensor **stock) {
+  size_t count = sequence->count;
+  TN_TRY(tn_tensor_create((tn_context *)context, TN_SEQUENCE, 1, &(int64_t){2 * (int64_t)count + 1},
+                          stock));
+  for (size_t i = 0; i < count; i++) tn_tensor_items(*stock)[i] = tn_tensor_items(sequence)[i];
+  tn_tensor_items(*stock)[count] = item;
+  return tn_tensor_seal(context, *stock);
+}
+
+tn_status tn_sequence_append(const tn_context *context, const tn_tensor *sequence, tn_tensor *item,
+                             tn_tensor **longer) {
+  tn_tensor *stock = sequence->stock;
+  if (take_next_place(sequence, item)) {
+    tn_tensor_retain(item);
+    tn_tensor_retain(stock);
+  } else {
+    TN_TRY(create_stock(context, sequence, item, &stock));
+  }
+  tn_status status = tn_tensor_share(
+      context, TN_SEQUENCE, 1, &(int64_t){(int64_t)sequence->count + 1}, NULL, stock->data, longer);
+  if (status) {
+    tn_tensor_release(stock);
+    return status;
+  }
+  (*longer)->stock = stock;
+  (*longer)->is_borrowed = false;
+  (*longer)->is_sealed = true;
+  return NULL;
+}
+
 tn_status tn_tensor_unshare(const tn_context *context, tn_tensor **tensor) {
   tn_tensor *shared = *tensor;
-  if (shared->is_borrowed || shared->references > 1) {
+  if (shared->is_borrowed || shared->stock || shared->references > 1) {
     tn_tensor *copy;
     TN_TRY(create_sealed(context, shared->type, shared->rank, shared->dims, shared->data, &copy));
     tn_tensor_release(shared);

@@ -39,20 +39,23 @@ tn_status tn_count_elements(int rank, const int64_t *dims, size_t *count) {
 static tn_status create(const tn_context *context, tn_dtype type, int rank, const int64_t *dims,
                         bool with_data, tn_tensor **tensor) {
   *tensor = NULL;
-  if (!tn_dtype_size(type)) return tn_fail(TN_BAD_ARGUMENT, "%d is not an element type", (int)type);
+  size_t size = tn_dtype_size(type);
+  if (!size) return tn_fail(TN_BAD_ARGUMENT, "%d is not an element type", (int)type);
   size_t count = 0;
   TN_TRY(tn_count_elements(rank, dims, &count));
   size_t header = tn_round_up(sizeof **tensor, TN_CACHE_LINE);
   void *memory;
-  TN_TRY(tn_allocate(context, header + (with_data ? count * tn_dtype_size(type) : 0), &memory));
+  TN_TRY(tn_allocate(context, header + (with_data ? count * size : 0), &memory));
   tn_tensor *made = memory;
-  *made = (tn_tensor){.type = type,
-                      .rank = rank,
-                      .count = count,
-                      .data = (char *)memory + header,
-                      .is_borrowed = !with_data,
-                      .references = 1,
-                      .allocator = context->allocator};
+  // From a constant, because a struct of this size is zeroed by an instruction that starts slowly.
+  static const tn_tensor blank = {.references = 1};
+  memcpy(made, &blank, sizeof blank);
+  made->type = type;
+  made->rank = rank;
+  made->count = count;
+  made->data = (char *)memory + header;
+  made->is_borrowed = !with_data;
+  made->allocator = context->allocator;
   for (int i = 0; i < rank; i++) made->dims[i] = dims[i];
   if (with_data && tn_dtype_is_indirect(type)) memset(made->data, 0, tn_tensor_bytes(made));
   *tensor = made;
@@ -102,9 +105,10 @@ tn_tensor *tn_tensor_retain(tn_tensor *tensor) {
 
 void tn_tensor_release(tn_tensor *tensor) {
   if (!tensor || atomic_fetch_sub(&tensor->references, 1) != 1) return;
-  for (size_t i = 0; tensor->is_sealed && tn_dtype_is_container(tensor->type) && i < tensor->count;
-       i++)
-    tn_tensor_release(tn_tensor_items(tensor)[i]);
+  if (tensor->stock)
+    tn_tensor_release(tensor->stock);
+  else if (tensor->is_sealed && tn_dtype_is_container(tensor->type))
+    for (size_t i = 0; i < tensor->count; i++) tn_tensor_release(tn_tensor_items(tensor)[i]);
   tn_buffer_release(tensor->storage);
   tensor->allocator.release(tensor->allocator.state, tensor);
 }

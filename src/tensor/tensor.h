@@ -14,6 +14,7 @@ struct tn_tensor {
   size_t count;
   void *data;          // Aligned for the type, except in what tn_weight_borrow returns.
   tn_buffer *storage;  // NULL if the data follows this struct or belongs to the user.
+  tn_tensor *stock;    // Of a sequence that has grown: the container that holds its items.
   bool is_borrowed;    // The data is not the tensor's own: it is the user's, or a file's.
   bool is_sealed;      // Its strings or items are its own; see tn_tensor_seal.
   atomic_size_t references;
@@ -32,6 +33,10 @@ tn_status tn_tensor_share(const tn_context *context, tn_dtype type, int rank, co
 tn_status tn_tensor_seal(const tn_context *context, tn_tensor *tensor);
 // Replaces the caller's reference with one to a tensor that shares no memory with any other.
 tn_status tn_tensor_unshare(const tn_context *context, tn_tensor **tensor);
+
+// A new sequence with one more item. Appending to the result again takes constant time on average.
+tn_status tn_sequence_append(const tn_context *context, const tn_tensor *sequence, tn_tensor *item,
+                             tn_tensor **longer);
 
 static inline tn_tensor **tn_tensor_items(const tn_tensor *container) { return container->data; }
 

@@ -6,7 +6,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import tenon
-from oracle import assert_close, reference_session
+from oracle import assert_close, assert_same, parse, reference_session
 from single_nodes import node_model, run_node
 
 TYPES = [np.uint8, np.float16, np.float32, np.int64]
@@ -199,3 +199,25 @@ def test_roi_align(mode, samples):
     regions = np.float32(np.concatenate([corners, corners + rng.uniform(1, 10, (30, 2))], 1))
     options = {"output_height": 3, "output_width": 5, "sampling_ratio": samples, "mode": mode}
     check("RoiAlign", x, regions, rng.integers(0, 2, 30), **options)
+
+
+def test_sequences_that_grow_from_one_stem_stay_apart():
+    model = parse("""g (float[2] x, int64 turns) => (float[?] a, float[?] b, seq(float[2]) stem) {
+          empty = SequenceEmpty()
+          stem = Loop(turns, , empty) <body = turn (int64 i, bool going, seq(float[2]) before)
+              => (bool on, seq(float[2]) after) {
+            on = Identity(going)
+            factor = Cast<to = 1>(i)
+            item = Mul(x, factor)
+            after = SequenceInsert(before, item)
+          }>
+          minus = Neg(x)
+          left = SequenceInsert(stem, x)
+          right = SequenceInsert(stem, minus)
+          a = ConcatFromSequence<axis = 0>(left)
+          b = ConcatFromSequence<axis = 0>(right)
+        }""")
+    ours, theirs = tenon.InferenceSession(model), reference_session(model)
+    for turns in (0, 1, 2, 3, 7, 300):
+        feeds = {"x": np.float32([1, 3]), "turns": np.array(turns)}
+        assert_same(ours.run(None, feeds), theirs.run(None, feeds))
