@@ -156,11 +156,26 @@ static tn_status bind_group(tn_binder *binder, const tn_group *whole) {
   return NULL;
 }
 
+// A session's outputs share no memory with its inputs, so this is left to subgraphs.
+static bool passes_input_on(const tn_binder *binder, const tn_value *value, size_t *input) {
+  const tn_region *region = &tn_slot_of(binder, value)->region;
+  *input = region->storage->base - TN_BASE_FIRST_INPUT;
+  if (!value->graph->owner || *input >= binder->segment->inputs.count) return false;
+  const tn_region *whole = &tn_slot_of(binder, binder->segment->inputs.items[*input].value)->region;
+  const tn_view *view = &region->view;
+  return region->type == whole->type && view->rank == whole->view.rank &&
+         !memcmp(view->dims, whole->view.dims, (size_t)view->rank * sizeof *view->dims) &&
+         !view->offset && tn_view_is_dense(view);
+}
+
 // A result that fills a buffer of the arena in row-major order is written straight to its tensor.
 static tn_status bind_result(tn_binder *binder, size_t index) {
   const tn_value *value = binder->segment->outputs.items[index].value;
   const tn_region *source = &tn_slot_of(binder, value)->region;
-  tn_shape_info *shape = &binder->binding->outputs[index];
+  tn_result *result = &binder->binding->outputs[index];
+  result->is_input = passes_input_on(binder, value, &result->input);
+  if (result->is_input) return NULL;
+  tn_shape_info *shape = &result->shape;
   *shape = (tn_shape_info){source->type, source->view.rank};
   TN_TRY(tn_arena_copy(binder->kept, source->view.dims, sizeof source->view.dims, &shape->dims));
   tn_region target = *source;

@@ -29,14 +29,20 @@ typedef struct tn_step {
   TN_LIST(tn_shape_info) inputs, outputs;
 } tn_step;
 
+typedef struct tn_result {
+  tn_shape_info shape;
+  bool is_input;  // The segment only passes on one of its inputs, whose tensor then serves.
+  size_t input;
+} tn_result;
+
 typedef struct tn_binding {
   tn_arena arena;  // Holds the binding itself.
   tn_bytes key;
   TN_LIST(tn_step *) steps;
   size_t arena_size;
   size_t max_places;
-  tn_shape_info *outputs;  // One per output of the segment.
-  size_t references;       // Guarded by the cache's lock.
+  tn_result *outputs;  // One per output of the segment.
+  size_t references;   // Guarded by the cache's lock.
 } tn_binding;
 
 // `inputs` has a tensor for each of the segment's inputs. Nothing in `scratch` is needed

@@ -1,6 +1,7 @@
 // Indices that are known when binding often step evenly: exporters write a subscript, an unfolding
 // or an assignment to a slice that way. What they select is then a view.
 #include "engine/fast.h"
+#include "kernels/copy.h"
 #include "ops/indices.h"
 #include "ops/scatter.h"
 
@@ -102,6 +103,24 @@ static bool has_distinct_elements(const tn_view *view) {
   return true;
 }
 
+static tn_status run_keep(const void *state, void *const *memory, const tn_step_context *context) {
+  if (memory[0] != memory[1]) tn_copy_run(state, context->team, memory[0], memory[1]);
+  return NULL;
+}
+
+// Not an ordinary copy: those may be merged and reordered, and this one is partly overwritten. It
+// costs nothing where the target takes over the memory of a source that is not needed again.
+static tn_status keep_data(tn_binder *binder, const tn_region *target, const tn_region *source) {
+  tn_copy *copy;
+  tn_step *step;
+  TN_TRY(TN_NEW(binder->kept, copy, 1));
+  tn_copy_init(copy, tn_dtype_size(target->type), &target->view, &source->view);
+  TN_TRY(tn_add_step(binder, "copy", run_keep, copy, &step));
+  step->works_in_place = tn_view_same_layout(&target->view, &source->view);
+  TN_TRY(tn_step_writes(binder, step, target));
+  return tn_step_reads(binder, step, source);
+}
+
 static tn_status bind_scatter_tuples(tn_binder *binder, const tn_group *group, const tn_call *call,
                                      bool *done) {
   tuples t = tuples_along_last_axis(call->inputs[1]);
@@ -112,7 +131,7 @@ static tn_status bind_scatter_tuples(tn_binder *binder, const tn_group *group, c
   tn_region target;
   TN_TRY(tn_bind_output(binder, group->result, tn_order_row_major(), TN_GAPLESS, &target));
   if (tn_view_count(&selection) < tn_view_count(&target.view))
-    TN_TRY(tn_add_copy(binder, &target, &tn_operand_slot(call->inputs[0])->region));
+    TN_TRY(keep_data(binder, &target, &tn_operand_slot(call->inputs[0])->region));
   selection.offset += target.view.offset;
   target.view = selection;
   return tn_add_copy(binder, &target, &tn_operand_slot(call->inputs[2])->region);

@@ -64,9 +64,13 @@ static tn_status run_static(run_state *run, const tn_segment *segment, tn_tensor
   uintptr_t *base = bases + TN_BASE_FIRST_INPUT;
   for (size_t i = 0; i < segment->inputs.count; i++) *base++ = (uintptr_t)inputs[i]->data;
   for (size_t i = 0; i < segment->outputs.count; i++) {
-    const tn_shape_info *shape = &binding->outputs[i];
+    const tn_result *result = &binding->outputs[i];
+    const tn_shape_info *shape = &result->shape;
     tn_tensor **output = &run->exchange[segment->outputs.items[i].exchange];
-    TN_TRY(tn_tensor_create(context, shape->type, shape->rank, shape->dims, output));
+    if (result->is_input)
+      *output = tn_tensor_retain(inputs[result->input]);
+    else
+      TN_TRY(tn_tensor_create(context, shape->type, shape->rank, shape->dims, output));
     *base++ = (uintptr_t)(*output)->data;
   }
   return run_steps(run, binding, bases, memory);

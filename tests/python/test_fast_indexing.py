@@ -221,3 +221,36 @@ def test_sequences_that_grow_from_one_stem_stay_apart():
     for turns in (0, 1, 2, 3, 7, 300):
         feeds = {"x": np.float32([1, 3]), "turns": np.array(turns)}
         assert_same(ours.run(None, feeds), theirs.run(None, feeds))
+
+
+@pytest.mark.parametrize("last", ["Concat<axis = 0>(c, rows)", "Sub(c, a)", "Add(c, b)", "Neg(c)"])
+def test_assignments_to_slices_leave_earlier_values_alone(last):
+    model = parse(f"""g (float[64, 700] x, float[2, 700] rows) => (float[?, 700] y)
+          <int64[2, 1] first = {{1, 60}}, int64[2, 1] second = {{60, 33}}, int64[2] top = {{0, 1}}> {{
+        a = Abs(x)
+        b = ScatterND(a, first, rows)
+        old = Gather(b, top)
+        c = ScatterND(b, second, old)
+        y = {last}
+      }}""")
+    rng = np.random.default_rng(0)
+    feeds = {"x": numbers(rng, (64, 700)) - 50, "rows": numbers(rng, (2, 700))}
+    found = tenon.InferenceSession(model, threads=2).run(None, feeds)
+    assert_close(found, reference_session(model).run(None, feeds))
+
+
+def test_a_loop_that_passes_its_inputs_on():
+    model = parse("""g (float[3, 3] x) => (float[3, 3] a, float[3, 3] b, int64[?] turns)
+          <int64 count = {5}> {
+        a, b, turns = Loop(count, , x, x) <body = turn (int64 i, bool going, float[3, 3] p,
+            float[3, 3] q) => (bool on, float[3, 3] r, float[3, 3] s, int64 number) {
+          on = Identity(going)
+          r = Identity(p)
+          s = Transpose(q)
+          number = Identity(i)
+        }>
+      }""")
+    x = np.arange(9, dtype=np.float32).reshape(3, 3)
+    found = tenon.InferenceSession(model).run(None, {"x": x})
+    assert_close(found, [x, x.T, np.arange(5)])
+    assert not np.shares_memory(found[0], x)
