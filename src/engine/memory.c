@@ -1,6 +1,8 @@
-// Laying out the arena. A buffer lives from the first step that touches it to the last, and takes
-// the tightest gap free at the time, which tends to be memory that is still in cache.
+// Laying out the arena. A buffer lives from the first step that touches it to the last. It takes
+// memory that was just freed, and so is still in cache, or else the tightest gap free at the time.
 #include "engine/binding.h"
+
+enum { REMEMBERED_RANGES = 4 };
 
 typedef struct gap {
   size_t begin, end;
@@ -11,6 +13,8 @@ typedef struct layout {
   tn_arena *scratch;
   TN_LIST(gap) gaps;
   size_t size;
+  bool prefers_warm;
+  gap warm[REMEMBERED_RANGES];  // What was freed, the latest first.
 } layout;
 
 static size_t footprint(const tn_storage *storage) {
@@ -22,25 +26,59 @@ static void remove_gap(layout *l, size_t index) {
           (--l->gaps.count - index) * sizeof(gap));
 }
 
-static tn_status take(layout *l, tn_storage *storage) {
-  size_t size = footprint(storage);
+static tn_status insert_gap(layout *l, size_t index, gap added) {
+  TN_APPEND(l->scratch, l->gaps, added);
+  memmove(&l->gaps.items[index + 1], &l->gaps.items[index],
+          (l->gaps.count - 1 - index) * sizeof(gap));
+  l->gaps.items[index] = added;
+  return NULL;
+}
+
+// Room that ends where a warm range does, or as near as fits, since steps touch a buffer's end
+// last. NULL if there is none within the arena so far.
+static gap *find_warm_room(const layout *l, size_t size, size_t *offset) {
+  for (const gap *warm = l->warm; warm < l->warm + REMEMBERED_RANGES && warm->end; warm++) {
+    for (gap *room = l->gaps.items; room < l->gaps.items + l->gaps.count; room++) {
+      size_t end = TN_MIN(room->end, l->size);
+      if (room->begin > warm->begin || end < warm->end || end - room->begin < size) continue;
+      *offset = TN_MAX(room->begin + size, warm->end) - size;
+      return room;
+    }
+  }
+  return NULL;
+}
+
+static gap *find_tightest_room(const layout *l, size_t size, size_t *offset) {
   gap *best = &l->gaps.items[l->gaps.count - 1];
   for (gap *next = l->gaps.items; next < l->gaps.items + l->gaps.count; next++)
     if (next->end - next->begin >= size && next->end - next->begin < best->end - best->begin)
       best = next;
-  if (best->end == SIZE_MAX && size >= best->end - best->begin)
+  *offset = best->begin;
+  return best;
+}
+
+static tn_status take(layout *l, tn_storage *storage) {
+  size_t size = footprint(storage);
+  size_t offset;
+  gap *room = l->prefers_warm ? find_warm_room(l, size, &offset) : NULL;
+  if (!room) room = find_tightest_room(l, size, &offset);
+  if (room->end == SIZE_MAX && size >= room->end - offset)
     return tn_fail(TN_OVER_LIMIT, "a size does not fit in 64 bits");
-  storage->offset = best->begin;
+  storage->offset = offset;
   storage->is_placed = true;
-  best->begin += size;
-  l->size = TN_MAX(l->size, best->begin);
-  if (best->begin == best->end) remove_gap(l, (size_t)(best - l->gaps.items));
-  return NULL;
+  size_t index = (size_t)(room - l->gaps.items);
+  gap before = {room->begin, offset};
+  room->begin = offset + size;
+  l->size = TN_MAX(l->size, room->begin);
+  if (room->begin == room->end) remove_gap(l, index);
+  return before.begin < before.end ? insert_gap(l, index, before) : NULL;
 }
 
 static tn_status give_back(layout *l, tn_storage *storage) {
   storage->is_placed = false;
   gap freed = {storage->offset, storage->offset + footprint(storage)};
+  memmove(l->warm + 1, l->warm, sizeof l->warm - sizeof(gap));
+  l->warm[0] = freed;
   size_t at = 0;
   while (l->gaps.items[at].end < freed.begin) at++;
   if (l->gaps.items[at].end == freed.begin) {
@@ -51,10 +89,7 @@ static tn_status give_back(layout *l, tn_storage *storage) {
     l->gaps.items[at].begin = freed.begin;
     return NULL;
   }
-  TN_APPEND(l->scratch, l->gaps, freed);
-  memmove(&l->gaps.items[at + 1], &l->gaps.items[at], (l->gaps.count - 1 - at) * sizeof(gap));
-  l->gaps.items[at] = freed;
-  return NULL;
+  return insert_gap(l, at, freed);
 }
 
 // NULL if the place needs no room in the arena.
@@ -86,10 +121,9 @@ void tn_find_lifetimes(const tn_binding *binding) {
       if ((storage = arena_storage(binding->steps.items[i], j))) storage->first_step = i;
 }
 
-tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
-  tn_find_lifetimes(binding);
+static tn_status lay_out(tn_binding *binding, tn_arena *scratch, bool prefers_warm) {
   tn_storage *storage;
-  layout l = {scratch};
+  layout l = {scratch, .prefers_warm = prefers_warm};
   TN_APPEND(scratch, l.gaps, (gap){0, SIZE_MAX});
   for (size_t i = 0; i < binding->steps.count; i++) {
     const tn_step *step = binding->steps.items[i];
@@ -102,4 +136,13 @@ tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
   }
   binding->arena_size = l.size;
   return NULL;
+}
+
+// Warm memory can fragment the arena, and is not worth a larger one.
+tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
+  tn_find_lifetimes(binding);
+  TN_TRY(lay_out(binding, scratch, false));
+  size_t tightest = binding->arena_size;
+  TN_TRY(lay_out(binding, scratch, true));
+  return binding->arena_size > tightest ? lay_out(binding, scratch, false) : NULL;
 }

@@ -39,10 +39,7 @@ INLINE void multiply_tile(const product *p, size_t row, const bool transposed, c
                           const int vectors) {
   vec sums[TALLEST][BLOCK_VECTORS];
   float *c = p->c + row * BLOCK;
-  if (transposed && p->decay)
-    EACH_ROW EACH_VECTOR sums[r][v] = vec_load(c + r * BLOCK + v * LANES) * p->decay[v];
-  else
-    EACH_ROW EACH_VECTOR sums[r][v] = vec_splat(0);
+  EACH_ROW EACH_VECTOR sums[r][v] = vec_splat(0);
   ptrdiff_t row_step = transposed ? 1 : p->stride;
   ptrdiff_t step = transposed ? p->stride : 1;
   const float *a = p->a + (ptrdiff_t)row * row_step;
@@ -58,6 +55,10 @@ INLINE void multiply_tile(const product *p, size_t row, const bool transposed, c
     }
     at += step;
   } while ((b += BLOCK) != end);
+  // Each chunk is summed by itself, so rounding errors do not grow with the number of keys.
+  if (transposed && p->decay)
+    EACH_ROW EACH_VECTOR sums[r][v] =
+        vec_fma(vec_load(c + r * BLOCK + v * LANES), p->decay[v], sums[r][v]);
   EACH_ROW EACH_VECTOR vec_store(c + r * BLOCK + v * LANES, sums[r][v]);
 }
 
