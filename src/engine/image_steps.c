@@ -68,8 +68,8 @@ static tn_status bind_group_norm(tn_binder *binder, const tn_group *group, const
   TN_TRY(tn_new_region(binder, TN_FLOAT32, &view, &regions[0]));
   TN_TRY(tn_add_kernel_step(binder, "moments", run_group_factors, norm, regions, 4));
 
-  int64_t dims[TN_MAX_RANK];
-  for (int i = 0; i < input->rank; i++) dims[i] = i < 2 ? input->dims[i] : 1;
+  int64_t dims[TN_MAX_RANK] = {input->dims[0], input->dims[1]};
+  for (int i = 2; i < input->rank; i++) dims[i] = 1;
   for (int i = 0; i < TN_GROUP_FACTORS; i++) {
     regions[2 + i] = (tn_region){regions[0].storage, TN_FLOAT32, tn_view_dense(input->rank, dims)};
     regions[2 + i].view.offset = i * dims[0] * dims[1];

@@ -29,10 +29,10 @@ static void resample_range(const void *argument, size_t begin, size_t end) {
 }
 
 void tn_resample(const tn_resampling *plan, tn_team team, const float *x, float *out) {
+  size_t usual_taps = plan->taps[plan->outputs / 2].count;
   double vectors = (double)tn_divide_up(plan->layout.inner, plan->kernels->gemm.lanes);
-  tn_parallel_ranges(team, plan->layout.outer * plan->outputs,
-                     vectors * (double)(plan->taps[plan->outputs / 2].count + 2), resample_range,
-                     &(image_job){plan, x, out});
+  tn_parallel_ranges(team, plan->layout.outer * plan->outputs, vectors * (double)(usual_taps + 2),
+                     resample_range, &(image_job){plan, x, out});
 }
 
 // Each channel is a plane, and its neighbours are whole planes away.

@@ -70,13 +70,16 @@ typedef struct link_call {
 enum { ABREAST = REGISTERS / 4 };
 
 INLINE void apply_to_rows(const tn_link_kind kind, const bool reads_y, link_call call) {
+  // These are too long and too seldom used to repay that much code.
+  const bool is_rare = (kind >= TN_LINK_LOG && kind <= TN_LINK_THRESHOLD && kind != TN_LINK_SQRT) ||
+                       kind == TN_LINK_POW;
   for (; call.rows--; call.x.data += call.x.stride, call.out += call.out_stride) {
     const float *x = call.x.data;
     const float *y = call.y.data;
     float *out = call.out;
     vec repeated = kind >= TN_LINK_TAKE ? vec_splat(*y) : vec_splat(0);
     size_t left = call.columns;
-    for (; left >= ABREAST * LANES; left -= ABREAST * LANES) {
+    for (; !is_rare && left >= ABREAST * LANES; left -= ABREAST * LANES) {
       vec results[ABREAST];
       UNROLL for (int i = 0; i < ABREAST; i++) results[i] =
           evaluate(kind, vec_load(x + i * LANES), reads_y ? vec_load(y + i * LANES) : repeated,
