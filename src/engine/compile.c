@@ -8,6 +8,7 @@ static tn_status simplify(tn_graph *graph, tn_inference *inference) {
   TN_TRY(tn_recognize_activations(graph, inference));
   TN_TRY(tn_recognize_one_hot_products(graph, inference));
   TN_TRY(tn_lower_recurrences(graph, inference));
+  TN_TRY(tn_lower_scalers(graph, inference));
   TN_TRY(tn_lower_batch_norms(graph, inference));
   return tn_lower_views(graph, inference);
 }

@@ -124,11 +124,51 @@ static tn_status bind_quantization(tn_binder *binder, const tn_group *group, con
   return add_typed_step(binder, group, loop, regions, 3);
 }
 
+typedef struct range_state {
+  const tn_typed_kernels *kernels;
+  size_t count;
+} range_state;
+
+static tn_status run_range(const void *argument, void *const *memory,
+                           const tn_step_context *context) {
+  (void)context;
+  const range_state *state = argument;
+  float low;
+  float high;
+  state->kernels->find_range(state->count, memory[0], &low, &high);
+  tn_quantize_range(low, high, memory[1], memory[2]);
+  return NULL;
+}
+
+static tn_status bind_dynamic_quantization(tn_binder *binder, const tn_group *group,
+                                           const tn_call *call, bool *done) {
+  const tn_node *node = group->head->node;
+  const tn_operand *x = call->inputs[0];
+  *done = tn_node_output(node, 1) && tn_node_output(node, 2) && tn_operand_count(x);
+  if (!*done) return NULL;
+  tn_region regions[4];
+  TN_TRY(tn_arrange_input(binder, x, tn_view_order(&tn_operand_slot(x)->region.view), &regions[1]));
+  range_state *state;
+  TN_TRY(TN_NEW(binder->kept, state, 1));
+  *state = (range_state){binder->kernels->typed, tn_operand_count(x)};
+  tn_step *step;
+  TN_TRY(tn_add_step(binder, "range", run_range, state, &step));
+  TN_TRY(tn_step_reads(binder, step, &regions[1]));
+  for (size_t i = 1; i < 3; i++) {
+    TN_TRY(tn_bind_output(binder, node->outputs.items[i], tn_order_row_major(), TN_GAPLESS,
+                          &regions[1 + i]));
+    TN_TRY(tn_step_writes(binder, step, &regions[1 + i]));
+  }
+  return add_typed_step(binder, group, state->kernels->loops[TN_TYPED_QUANTIZE][TN_UINT8], regions,
+                        3);
+}
+
 const tn_fast_operator tn_typed_steps[] = {
     FORMULAS(AS_FAST_OPERATOR),
     {"Cast", bind_cast, true},
     {"CastLike", bind_cast, true},
     {"DequantizeLinear", bind_quantization, true},
+    {"DynamicQuantizeLinear", bind_dynamic_quantization},
     {"QuantizeLinear", bind_quantization, true},
     {0},
 };

@@ -38,6 +38,8 @@ typedef enum tn_typed_kind {
 typedef struct tn_typed_kernels {
   tn_typed_loop loops[TN_TYPED_KINDS][TN_DTYPE_COUNT];  // By the type of the last input.
   const tn_typed_loop (*casts)[TN_DTYPE_COUNT];         // From, then to.
+  // The least and the largest among 0 and those floats that are not NaN.
+  void (*find_range)(size_t count, const float *x, float *low, float *high);
 } tn_typed_kernels;
 
 // A loop over views of one shape. Stream 0 is the output, which is gapless in some order.

@@ -93,6 +93,25 @@ static tn_bytes spell(const tn_lookup *lookup, const tn_column *elements, size_t
   return (tn_bytes){(const char *)room, sizeof *room};
 }
 
+static tn_status build_table(tn_arena *arena, tn_lookup *lookup) {
+  size_t count = lookup->keys.count;
+  if (lookup->keys.type != TN_INT64 || !count) return NULL;
+  int64_t lowest = INT64_MAX;
+  int64_t highest = INT64_MIN;
+  for (size_t i = 0; i < count; i++) {
+    lowest = TN_MIN(lowest, lookup->rooms[i].integer);
+    highest = TN_MAX(highest, lookup->rooms[i].integer);
+  }
+  size_t reach = (uint64_t)highest - (uint64_t)lowest;
+  if (reach > 4 * count) return NULL;
+  lookup->lowest = lowest;
+  lookup->span = reach + 1;
+  TN_TRY(TN_NEW(arena, lookup->table, lookup->span));
+  for (size_t i = 0; i < lookup->span; i++) lookup->table[i] = TN_NOT_FOUND;
+  for (size_t i = 0; i < count; i++) lookup->table[lookup->rooms[i].integer - lowest] = i;
+  return NULL;
+}
+
 // Key number i has room number i, and the table's value is that room's address.
 tn_status tn_lookup_build(tn_arena *arena, tn_lookup *lookup) {
   TN_TRY(TN_NEW(arena, lookup->rooms, lookup->keys.count));
@@ -100,10 +119,10 @@ tn_status tn_lookup_build(tn_arena *arena, tn_lookup *lookup) {
     tn_bytes key = spell(lookup, &lookup->keys, i, &lookup->rooms[i]);
     TN_TRY(tn_map_put(arena, &lookup->positions, key.data, key.size, &lookup->rooms[i]));
   }
-  return NULL;
+  return build_table(arena, lookup);
 }
 
-size_t tn_lookup_find(const tn_lookup *lookup, const tn_column *elements, size_t index) {
+size_t tn_lookup_by_hash(const tn_lookup *lookup, const tn_column *elements, size_t index) {
   tn_wide room;
   tn_bytes key = spell(lookup, elements, index, &room);
   const tn_wide *found = tn_map_get(&lookup->positions, key.data, key.size);

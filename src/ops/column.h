@@ -35,8 +35,15 @@ tn_status tn_require_comparable(const tn_call *call, const tn_column *keys);
 
 // Copies an element into an array of the column's type.
 static inline void tn_column_copy(const tn_column *column, size_t from, void *target, size_t to) {
-  size_t size = tn_dtype_size(column->type);
-  memcpy((char *)target + to * size, (const char *)column->items + from * size, size);
+  if (column->type == TN_FLOAT32) {
+    memcpy((float *)target + to, (const char *)column->items + from * sizeof(float), sizeof(float));
+  } else if (column->type == TN_INT64) {
+    memcpy((int64_t *)target + to, (const char *)column->items + from * sizeof(int64_t),
+           sizeof(int64_t));
+  } else {
+    size_t size = tn_dtype_size(column->type);
+    memcpy((char *)target + to * size, (const char *)column->items + from * size, size);
+  }
 }
 
 // Numbers are compared as the keys' class of type; NaN equals NaN. Of equal keys, the last counts.
@@ -44,6 +51,9 @@ typedef struct tn_lookup {
   tn_column keys;
   tn_map positions;
   tn_wide *rooms;
+  // For integer keys that lie close together: the position of each number from `lowest` on.
+  size_t *table, span;
+  int64_t lowest;
 } tn_lookup;
 
 #define TN_NOT_FOUND SIZE_MAX
@@ -51,6 +61,15 @@ typedef struct tn_lookup {
 // Indexes `lookup->keys`, whose elements it borrows.
 tn_status tn_lookup_build(tn_arena *arena, tn_lookup *lookup);
 // Where element `index` of `elements` stands among the keys, or TN_NOT_FOUND.
-size_t tn_lookup_find(const tn_lookup *lookup, const tn_column *elements, size_t index);
+size_t tn_lookup_by_hash(const tn_lookup *lookup, const tn_column *elements, size_t index);
+
+// The same, as fast as the keys allow.
+static inline size_t tn_lookup_find(const tn_lookup *lookup, const tn_column *elements,
+                                    size_t index) {
+  if (!lookup->table || elements->type != TN_INT64)
+    return tn_lookup_by_hash(lookup, elements, index);
+  size_t place = ((const uint64_t *)elements->items)[index] - (uint64_t)lookup->lowest;
+  return place < lookup->span ? lookup->table[place] : TN_NOT_FOUND;
+}
 
 #endif

@@ -141,8 +141,9 @@ static void count_along(const void *job, size_t begin, size_t end) {
     if (wide == TN_FLOAT64)
       for (int i = 0; i < count; i++) values[i].real = start.real + ((double)begin + i) * step.real;
     else
-      for (int i = 0; i < count; i++)
-        values[i].natural = start.natural + (begin + (size_t)i) * step.natural;
+      for (uint64_t i = 0, next = start.natural + begin * step.natural, by = step.natural;
+           i < (uint64_t)count; i++, next += by)
+        values[i].natural = next;
     if (type != wide) tn_convert(wide, block, type, target, (size_t)count);
   }
 }

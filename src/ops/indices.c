@@ -41,6 +41,7 @@ static tn_status locate_some(const tn_call *call, int64_t axis, size_t first, si
        position[last] = 0, tn_next_position(last, indices->dims, position)) {
     size_t own = (size_t)tn_view_locate(&view, position, view.rank);
     size_t end = TN_MIN(count, i + (size_t)(indices->dims[last] - position[last]));
+#pragma GCC unroll 4
     for (; i < end; i++, own += step) {
       size_t index;
       TN_TRY(tn_resolve_index(values[i], size, &index));
@@ -60,6 +61,7 @@ tn_status tn_locate_elements(const tn_call *call, int64_t axis, tn_places *place
 static inline __attribute__((always_inline)) void move_sized(char *target, const char *source,
                                                              const size_t *starts, size_t count,
                                                              size_t bytes, bool scatters) {
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; i++)
     memcpy(target + (scatters ? starts[i] : i) * bytes, source + (scatters ? i : starts[i]) * bytes,
            bytes);

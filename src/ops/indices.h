@@ -13,7 +13,9 @@ typedef struct tn_places {
 
 // Checks an index along an axis of `size`, and counts a negative one from the end.
 static inline tn_status tn_resolve_index(int64_t index, int64_t size, size_t *resolved) {
-  *resolved = (size_t)index + (index < 0 ? (size_t)size : 0);
+  *resolved = (size_t)index;
+  if (__builtin_expect(*resolved < (size_t)size, true)) return NULL;
+  *resolved += index < 0 ? (size_t)size : 0;
   if (*resolved < (size_t)size) return NULL;
   return tn_fail(TN_BAD_INPUT, "the index %" PRId64 " is out of range for a size of %" PRId64,
                  index, size);

@@ -1,6 +1,6 @@
 #include "ops/ordering.h"
 
-enum { BLOCK = 64, SHORT_LIST = 12 };
+enum { BLOCK = 16, SHORT_LIST = 12 };
 
 static inline bool precedes(tn_ranked a, tn_ranked b) {
   return ((unsigned __int128)a.key << 64 | b.position) >
@@ -91,10 +91,9 @@ static void make_keys(tn_dtype type, const char *numbers, size_t stride, size_t 
 // Whether any of a block of floats may come before `bar`. Most blocks of a long line have none.
 static bool may_pass(const float *numbers, float bar, bool largest) {
   int passes = 0;
-  if (largest)
-    for (size_t i = 0; i < BLOCK; i++) passes |= -!(numbers[i] <= bar);
-  else
-    for (size_t i = 0; i < BLOCK; i++) passes |= -!(numbers[i] >= bar);
+  float sign = largest ? 1 : -1;
+#pragma GCC unroll 4  // Unrolled whole, it would not be vectorized.
+  for (size_t i = 0; i < BLOCK; i++) passes |= -!(numbers[i] * sign <= bar * sign);
   return passes;
 }
 

@@ -176,6 +176,13 @@ static tn_status infer_dynamic_quantize(const tn_call *call) {
   return tn_infer_same_shape(call);
 }
 
+void tn_quantize_range(float low, float high, float *scale, uint8_t *zero_point) {
+  *scale = high == low ? 1 : (high - low) / UINT8_MAX;
+  double zero = -low / *scale;
+  tn_round_to_range(TN_UINT8, &zero, 1);
+  *zero_point = (uint8_t)zero;
+}
+
 static tn_status run_dynamic_quantize(const tn_call *call) {
   const float *values = call->inputs[0]->data;
   float low = 0;
@@ -184,11 +191,7 @@ static tn_status run_dynamic_quantize(const tn_call *call) {
     low = values[i] < low ? values[i] : low;
     high = values[i] > high ? values[i] : high;
   }
-  float scale = high == low ? 1 : (high - low) / UINT8_MAX;
-  double zero_point = -low / scale;
-  tn_round_to_range(TN_UINT8, &zero_point, 1);
-  *(float *)call->outputs[1]->data = scale;
-  *(uint8_t *)call->outputs[2]->data = (uint8_t)zero_point;
+  tn_quantize_range(low, high, call->outputs[1]->data, call->outputs[2]->data);
   tn_call quantizing = *call;
   quantizing.params = &(tn_quantize_params){0};
   quantizing.inputs = (const tn_operand *[]){call->inputs[0], call->outputs[1], call->outputs[2]};

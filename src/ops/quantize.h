@@ -15,4 +15,7 @@ typedef struct tn_quantize_params {
 // type.
 tn_status tn_run_quantize(const tn_call *call);
 
+// DynamicQuantizeLinear's scale and zero point for a range that includes 0.
+void tn_quantize_range(float low, float high, float *scale, uint8_t *zero_point);
+
 #endif

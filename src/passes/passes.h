@@ -20,6 +20,9 @@ tn_status tn_fold_constants(tn_graph *graph, tn_inference *inference);
 // The same for nodes that were just added, from position `first` on. It does not tidy the graph.
 tn_status tn_fold_nodes_from(tn_inference *inference, tn_graph *graph, size_t first);
 
+// Turns float32 Affine, Scale and ImageScaler into a Mul and an Add.
+tn_status tn_lower_scalers(tn_graph *graph, tn_inference *inference);
+
 // Replaces a product of one-hot rows and constant float32 weights with a Gather. `inference` covers
 // the graph before and after.
 tn_status tn_recognize_one_hot_products(tn_graph *graph, tn_inference *inference);

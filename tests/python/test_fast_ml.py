@@ -121,3 +121,23 @@ def test_maps_come_in_the_order_of_their_keys(labels):
     feeds = {"x": np.arange(12, dtype=np.float32).reshape(4, 3)}
     found = tenon.InferenceSession(model).run(None, feeds)
     assert_same(found, reference_session(model).run(None, feeds))
+
+
+@pytest.mark.parametrize("keys", [[3, -1, 0, 5], [-(2**63), 2**63 - 1, 4], [2**63 - 1]])
+def test_integer_keys_close_together_and_far_apart(keys):
+    node = helper.make_node(
+        "LabelEncoder",
+        ["x"],
+        ["y"],
+        domain="ai.onnx.ml",
+        keys_int64s=keys,
+        values_floats=np.arange(len(keys), dtype=float),
+        default_float=-1.0,
+    )
+    port = helper.make_tensor_value_info("x", onnx.TensorProto.INT64, [None])
+    graph = helper.make_graph([node], "g", [port], [onnx.ValueInfoProto(name="y")])
+    opsets = [helper.make_opsetid("ai.onnx.ml", 3)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+    x = [*range(-3, 8), -(2**63), 2**63 - 1]
+    (found,) = tenon.InferenceSession(model).run(None, {"x": np.array(x)})
+    assert found.tolist() == [keys.index(key) if key in keys else -1 for key in x]

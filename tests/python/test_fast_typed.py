@@ -5,6 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 import tenon
 from single_nodes import node_model, run_node
@@ -159,3 +160,27 @@ def test_quantization(dtype, axis):
     np.testing.assert_array_equal(
         run_node("DequantizeLinear", found, scale, axis=axis or 0), found * scale.reshape(along)
     )
+
+
+@pytest.mark.parametrize("shape", [(1,), (3, 21), (65, 1031)])
+@pytest.mark.parametrize("shift", [-9, 0, 9])
+def test_dynamic_quantization(shape, shift):
+    x = np.random.default_rng(4).standard_normal(shape, np.float32) + shift
+    model = node_model("DynamicQuantizeLinear", [x], outputs=3, opset=19).SerializeToString()
+    expected = ReferenceEvaluator(model).run(None, {"x0": x})
+    found = tenon.InferenceSession(model, threads=2).run(None, {"x0": x})
+    for actual, wanted in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(actual, wanted)
+
+
+def test_removed_scalers_become_chains():
+    x = np.random.default_rng(5).standard_normal((2, 3, 5, 7), np.float32)
+    for op, attributes, expected in [
+        ("Affine", {"alpha": 2.0, "beta": 0.5}, 2 * x + 0.5),
+        ("Scale", {"scale": 4.0}, 4 * x),
+        ("ImageScaler", {"scale": 0.5, "bias": [1.0, 2.0, 3.0]}, x / 2 + [[[1]], [[2]], [[3]]]),
+    ]:
+        model = node_model(op, [x], opset=8, **attributes)
+        model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 3
+        (found,) = tenon.InferenceSession(model.SerializeToString()).run(None, {"x0": x})
+        np.testing.assert_array_equal(found, expected.astype(np.float32), strict=True)

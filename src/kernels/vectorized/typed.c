@@ -92,7 +92,25 @@ BINARY(equal_bool, uint8_t, uint8_t, !x == !y)
   [TN_UINT16] = name##_uint16_t, [TN_INT16] = name##_int16_t
     // clang-format on
 
-    extern const tn_typed_loop TN_FOR_ISA(tn_cast_loops)[TN_DTYPE_COUNT][TN_DTYPE_COUNT];
+    static void find_range(size_t count, const float *x, float *low, float *high) {
+  // Enough lanes to hide the latency of each minimum and maximum.
+  enum { WIDTH = 4 * LANES };
+  float lows[WIDTH] = {0};
+  float highs[WIDTH] = {0};
+  for (size_t first = 0; first < count; first += WIDTH) {
+    for (size_t i = 0, run = TN_MIN(count - first, WIDTH); i < run; i++) {
+      lows[i] = TN_MIN(x[first + i], lows[i]);
+      highs[i] = TN_MAX(x[first + i], highs[i]);
+    }
+  }
+  *low = *high = 0;
+  for (size_t i = 0; i < WIDTH; i++) {
+    *low = TN_MIN(lows[i], *low);
+    *high = TN_MAX(highs[i], *high);
+  }
+}
+
+extern const tn_typed_loop TN_FOR_ISA(tn_cast_loops)[TN_DTYPE_COUNT][TN_DTYPE_COUNT];
 
 const tn_typed_kernels TN_FOR_ISA(tn_typed_kernels) = {
     {
@@ -118,4 +136,5 @@ const tn_typed_kernels TN_FOR_ISA(tn_typed_kernels) = {
         [TN_TYPED_QUANTIZE] = {QUANTIZED(quantize)},
         [TN_TYPED_DEQUANTIZE] = {QUANTIZED(dequantize)},
     },
-    TN_FOR_ISA(tn_cast_loops)};
+    TN_FOR_ISA(tn_cast_loops),
+    find_range};
