@@ -191,13 +191,12 @@ static void take_factor(tn_binder *binder, claim *c, int factor) {
     if (s->role == TN_STAGE_TRANSPOSE) {
       if (!only_transposes_matrices(binder, s->node)) break;
       is_transposed = !is_transposed;
-    } else if (!same_matrices(facts_of(binder, value), facts_of(binder, s->source))) {
+    } else if (!same_matrices(facts_of(binder, value), facts_of(binder, s->source)) ||
+               (s->role == TN_STAGE_RESHAPE && repeats)) {
       break;
     } else if (s->role == TN_STAGE_TERM) {
       if (c->scale_count == MAX_SCALES) break;
       c->scales[c->scale_count++] = s;
-    } else if (repeats) {
-      break;
     }
     absorb(binder, c, s->node);
     value = s->source;

@@ -133,9 +133,9 @@ static void follow_rows(series *s, const tn_bound_copy *copy, move_state *state)
     int64_t to = copy->target.view.offset + block.offsets[0];
     int64_t from = copy->source.view.offset + block.offsets[1];
     for (int64_t end = to + (int64_t)block.columns; to < end; to += s->row, from += s->row) {
-      row_address origin = source->is_inner ? source->origins[from / s->row]
-                                            : (row_address){source->place, from * size};
-      if (target->is_inner)
+      row_address origin = source->origins ? source->origins[from / s->row]
+                                           : (row_address){source->place, from * size};
+      if (target->origins)
         target->origins[to / s->row] = origin;
       else
         state->moves[state->count++] = (row_move){{target->place, to * size}, origin};

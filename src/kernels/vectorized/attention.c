@@ -254,16 +254,16 @@ static uint64_t attend_block(const tn_attention_sizes *sizes, const tn_attention
     b.total[v] = sink;
   }
   load_queries(&b);
-  for (size_t key = keys.first; key < keys.end; key += CHUNK) {
-    size_t chunk = TN_MIN(keys.end - key, CHUNK);
-    bool resumes = key > keys.first;
-    if (resumes && can_skip(&b, key, chunk)) continue;
+  for (size_t at = keys.first; at < keys.end; at += CHUNK) {
+    size_t length = TN_MIN(keys.end - at, CHUNK);
+    bool resumes = at > keys.first;
+    if (resumes && can_skip(&b, at, length)) continue;
     if (b.vectors == BLOCK_VECTORS)
-      attend_chunk(&b, key, chunk, resumes, BLOCK_VECTORS);
+      attend_chunk(&b, at, length, resumes, BLOCK_VECTORS);
     else if (b.vectors == 1)
-      attend_chunk(&b, key, chunk, resumes, 1);
+      attend_chunk(&b, at, length, resumes, 1);
     else
-      attend_chunk(&b, key, chunk, resumes, 2);
+      attend_chunk(&b, at, length, resumes, 2);
   }
   return store_results(&b);
 }
