@@ -168,6 +168,22 @@ static tn_status define_operators_and_run_text(tn_context *owner, const float *p
   return load_save_and_run(owner, path, path, pixels);
 }
 
+static tn_status run_attention_and_copies(tn_context *owner, const float *pixels) {
+  static const char text[] =
+      "<ir_version: 10, opset_import: [\"\" : 23]>"
+      "g (float[n, 1, 28, 28] x) => (y)"
+      "<int64[1] zero = {0}, int64[1] two = {2}, int64[1] one = {1}, int64[1] ten = {10},"
+      " int64[1] last = {999}, int64[1] rest = {-1}> {"
+      "  scores = Einsum <equation = \"bhqe,bhke->bhqk\"> (x, x)  weights = Softmax (scores)"
+      "  mixed = MatMul (weights, x)  attended = Attention <is_causal = 1> (mixed, x, x)"
+      "  top = Slice (attended, zero, ten, two)  bottom = Slice (attended, ten, last, two)"
+      "  rolled = Concat <axis = 2> (bottom, top)  doubled = Concat <axis = 1> (rolled, rolled)"
+      "  batch = Shape <end = 1> (doubled)  shape = Concat <axis = 0> (batch, rest)"
+      "  flat = Reshape (doubled, shape)  some = Slice (flat, zero, ten, one)  y = Neg (some) }";
+  const char *path = write_text_model(text);
+  return load_save_and_run(owner, path, path, pixels);
+}
+
 static tn_status run_demo(tn_context *owner, const float *pixels) {
   return load_save_and_run(owner, demo_model(), temporary_path("copy.onnx"), pixels);
 }
@@ -219,6 +235,7 @@ static void refuse_each_allocation(tn_status (*task)(tn_context *owner, const fl
 static void any_allocation_may_fail(void **state) {
   (void)state;
   refuse_each_allocation(run_demo);
+  refuse_each_allocation(run_attention_and_copies);
   refuse_each_allocation(check_and_list_operators);
   refuse_each_allocation(define_operators_and_run_text);
 }
