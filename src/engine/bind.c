@@ -175,13 +175,13 @@ static tn_status bind_result(tn_binder *binder, size_t index) {
   tn_result *result = &binder->binding->outputs[index];
   result->is_input = passes_input_on(binder, value, &result->input);
   if (result->is_input) return NULL;
+  result->bytes = tn_view_count(&source->view) * tn_dtype_size(source->type);
   tn_shape_info *shape = &result->shape;
   *shape = (tn_shape_info){source->type, source->view.rank};
   TN_TRY(tn_arena_copy(binder->kept, source->view.dims, sizeof source->view.dims, &shape->dims));
   tn_region target = *source;
   if (source->storage->base != TN_BASE_ARENA || !tn_view_is_dense(&source->view) ||
-      source->view.offset ||
-      source->storage->size != tn_view_count(&source->view) * tn_dtype_size(source->type)) {
+      source->view.offset || source->storage->size != result->bytes) {
     tn_view dense = tn_view_dense(shape->rank, shape->dims);
     binder->labels = value->producer->origins;
     TN_TRY(tn_new_region(binder, source->type, &dense, &target));

@@ -31,6 +31,7 @@ typedef struct tn_step {
 
 typedef struct tn_result {
   tn_shape_info shape;
+  size_t bytes;
   bool is_input;  // The segment only passes on one of its inputs, whose tensor then serves.
   size_t input;
 } tn_result;

@@ -50,7 +50,7 @@ static __attribute__((noinline)) tn_status run_steps(const run_state *run,
 }
 
 static tn_status run_static(run_state *run, const tn_segment *segment, tn_tensor *const *inputs) {
-  tn_context *context = (tn_context *)run->plan->context;
+  const tn_context *context = run->plan->context;
   const tn_binding *binding;
   TN_TRY(tn_find_binding(run->runner, run->workspace, segment, inputs, &binding));
   size_t base_count = TN_BASE_FIRST_INPUT + segment->inputs.count + segment->outputs.count;
@@ -65,12 +65,12 @@ static tn_status run_static(run_state *run, const tn_segment *segment, tn_tensor
   for (size_t i = 0; i < segment->inputs.count; i++) *base++ = (uintptr_t)inputs[i]->data;
   for (size_t i = 0; i < segment->outputs.count; i++) {
     const tn_result *result = &binding->outputs[i];
-    const tn_shape_info *shape = &result->shape;
     tn_tensor **output = &run->exchange[segment->outputs.items[i].exchange];
     if (result->is_input)
       *output = tn_tensor_retain(inputs[result->input]);
     else
-      TN_TRY(tn_tensor_create(context, shape->type, shape->rank, shape->dims, output));
+      TN_TRY(tn_create_result(context, &run->workspace->spares, &result->shape, result->bytes,
+                              output));
     *base++ = (uintptr_t)(*output)->data;
   }
   return run_steps(run, binding, bases, memory);

@@ -21,6 +21,7 @@ static void free_workspace(tn_runner *runner, tn_workspace *workspace) {
   free_workspace(runner, workspace->inner);
   for (size_t i = 0; i < runner->plan->segments.count; i++)
     release_binding(runner, workspace->bindings[i]);
+  tn_spares_release(&workspace->spares);
   tn_arena_free(&workspace->run_scratch);
   tn_arena_free(&workspace->step_scratch);
   tn_deallocate(runner->plan->context, workspace->memory);
@@ -39,11 +40,17 @@ void tn_runner_free(tn_runner *runner) {
 }
 
 static tn_status create_workspace(const tn_plan *plan, tn_workspace **workspace) {
-  size_t size = sizeof **workspace + plan->segments.count * sizeof(tn_binding *);
+  // Two for each output, because a caller mostly holds the last results while it asks for the next.
+  size_t spares = 0;
+  for (size_t i = 0; i < plan->segments.count; i++)
+    spares += 2 * plan->segments.items[i]->outputs.count;
+  size_t size = sizeof **workspace + (plan->segments.count + spares) * sizeof(void *);
   void *memory;
   TN_TRY(tn_allocate(plan->context, size, &memory));
   *workspace = memset(memory, 0, size);
   (*workspace)->run_scratch = (*workspace)->step_scratch = (tn_arena){plan->context};
+  (*workspace)->spares =
+      (tn_spares){(void *)((*workspace)->bindings + plan->segments.count), spares};
   return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "engine/binding.h"
+#include "engine/spares.h"
 
 // Enough for a server's usual batch sizes. Past that, the binding unused for longest goes.
 enum { TN_CACHED_BINDINGS = 16 };
@@ -20,6 +21,7 @@ typedef struct tn_workspace {
   void *memory;
   size_t size;
   tn_arena run_scratch, step_scratch;
+  tn_spares spares;
   struct tn_workspace *inner;  // For the subgraphs that its run calls, once there has been one.
   // By segment: the binding that it used last, and holds a reference to. While shapes stay the
   // same, running a segment takes no lock.

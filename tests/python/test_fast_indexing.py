@@ -226,7 +226,8 @@ def test_sequences_that_grow_from_one_stem_stay_apart():
 @pytest.mark.parametrize("last", ["Concat<axis = 0>(c, rows)", "Sub(c, a)", "Add(c, b)", "Neg(c)"])
 def test_assignments_to_slices_leave_earlier_values_alone(last):
     model = parse(f"""g (float[64, 700] x, float[2, 700] rows) => (float[?, 700] y)
-          <int64[2, 1] first = {{1, 60}}, int64[2, 1] second = {{60, 33}}, int64[2] top = {{0, 1}}> {{
+          <int64[2, 1] first = {{1, 60}}, int64[2, 1] second = {{60, 33}},
+           int64[2] top = {{0, 1}}> {{
         a = Abs(x)
         b = ScatterND(a, first, rows)
         old = Gather(b, top)

@@ -12,6 +12,7 @@ import pytest
 
 import tenon
 from python_models import ARITHMETIC, parse
+from single_nodes import node_model
 
 A = np.ones((2, 3), np.float32)
 
@@ -108,3 +109,18 @@ def test_nothing_leaks(use, tmp_path):
     # One reference, object or 32-byte heap block lost in each repeat would show as `repeats`.
     assert growth.max() < repeats / 2
     assert growth[:4].min() > -repeats / 2
+
+
+def test_large_results_keep_their_elements_while_others_come_and_go():
+    rng = np.random.default_rng(0)
+    model = node_model("Neg", [np.ones(1, np.float32)]).SerializeToString()
+    session = tenon.InferenceSession(model)
+    held = {}
+    for turn in range(60):
+        x = np.full(rng.choice([9000, 9500, 40000]), turn, np.float32)
+        held[turn] = session.run(None, {"x0": x})[0]
+        for old in [old for old in held if rng.random() < 0.4]:
+            assert (held.pop(old) == -old).all()
+    del session
+    for old, result in held.items():
+        assert (result == -old).all()
