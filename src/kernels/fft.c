@@ -57,17 +57,61 @@ static tn_status plan_chirp(tn_arena *arena, tn_fft *fft) {
   return NULL;
 }
 
-tn_status tn_fft_plan(tn_arena *arena, size_t length, tn_fft *fft) {
+static tn_status plan_roots(tn_arena *arena, size_t steps, tn_fft *fft) {
+  size_t count = steps / 2;
+  TN_TRY(TN_NEW(arena, fft->roots, count));
+  for (size_t i = 0; i < count; i++) {
+    // The second quarter mirrors the first.
+    fft->roots[i] =
+        2 * i <= count ? turn(i, steps)
+                       : (tn_complex){-fft->roots[count - i].real, fft->roots[count - i].imaginary};
+  }
+  return NULL;
+}
+
+tn_status tn_fft_plan(tn_arena *arena, size_t length, bool is_real, tn_fft *fft) {
   if (length > SIZE_MAX / 4) return tn_out_of_memory();
   *fft = (tn_fft){length, 1};
+  if (is_real && length % 2 == 0) {
+    tn_fft *halved;
+    TN_TRY(TN_NEW(arena, halved, 1));
+    TN_TRY(tn_fft_plan(arena, length / 2, false, halved));
+    *fft = (tn_fft){length, TN_MAX(length, halved->room), halved};
+    return plan_roots(arena, length, fft);
+  }
   size_t needed = length & (length - 1) ? 2 * length - 1 : length;
   while (fft->room < needed) fft->room *= 2;
-  TN_TRY(TN_NEW(arena, fft->roots, fft->room / 2));
-  for (size_t i = 0; i < fft->room / 2; i++) fft->roots[i] = turn(i, fft->room);
+  TN_TRY(plan_roots(arena, fft->room, fft));
   return fft->room == length ? NULL : plan_chirp(arena, fft);
 }
 
+// The even samples are taken as real parts and the odd ones as imaginary parts. A real signal's
+// transform is its own conjugate mirror image, which tells the two apart afterwards.
+static void transform_real(const tn_fft *fft, tn_complex *values) {
+  size_t half = fft->length / 2;
+  for (size_t i = 0; i < half; i++)
+    values[i] = (tn_complex){values[2 * i].real, values[2 * i + 1].real};
+  tn_fft_run(fft->halved, values);
+  values[half] = (tn_complex){values[0].real - values[0].imaginary};
+  values[0] = (tn_complex){values[0].real + values[0].imaginary};
+  for (size_t i = 1; 2 * i <= half; i++) {
+    tn_complex a = values[i];
+    tn_complex b = values[half - i];
+    tn_complex even = {(a.real + b.real) / 2, (a.imaginary - b.imaginary) / 2};
+    tn_complex odd = multiply((tn_complex){(a.imaginary + b.imaginary) / 2, (b.real - a.real) / 2},
+                              fft->roots[i]);
+    values[half + i] = (tn_complex){even.real - odd.real, even.imaginary - odd.imaginary};
+    values[half - i] = tn_conjugate(values[half + i]);
+    values[i] = (tn_complex){even.real + odd.real, even.imaginary + odd.imaginary};
+    values[2 * half - i] = tn_conjugate(values[i]);
+  }
+}
+
 void tn_fft_run(const tn_fft *fft, tn_complex *values) {
+  if (fft->halved) {
+    transform_real(fft, values);
+    return;
+  }
   if (!fft->chirp) {
     transform_room(fft, values);
     return;

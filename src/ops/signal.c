@@ -59,7 +59,7 @@ static void load_line(const transform *job, size_t line, tn_complex *values) {
   bool mirrors = job->params->one_sided && job->params->inverse;
   size_t count = TN_MIN(job->from.count, mirrors ? length / 2 + 1 : length);
   size_t next = locate(job, &job->from, line);
-  memset(values, 0, length * sizeof *values);
+  memset(values + count, 0, (length - count) * sizeof *values);
   for (size_t i = 0; i < count; i++, next += job->from.step * job->from.parts) {
     double weight = job->window ? job->window[i] : 1;
     tn_complex value = {job->input[next] * weight,
@@ -96,10 +96,11 @@ static tn_status run_transform(const tn_call *call, transform *job, size_t lengt
   job->params = call->params;
   TN_TRY(tn_widen_input(call, call->inputs[0], TN_FLOAT64, &job->input));
   TN_TRY(tn_wide_output(call, call->outputs[0], &job->output));
-  TN_TRY(tn_fft_plan(call->scratch, length, &job->fft));
+  TN_TRY(tn_fft_plan(call->scratch, length, job->from.parts == 1, &job->fft));
   double cycles = 50.0 * (double)job->lines * (double)job->fft.room;
   job->tasks = tn_task_count(call->team.size, job->lines, cycles);
-  TN_TRY(TN_NEW(call->scratch, job->rooms, tn_size_mul(job->tasks, job->fft.room)));
+  TN_TRY(
+      tn_arena_reserve(call->scratch, job->fft.room, job->tasks * sizeof *job->rooms, &job->rooms));
   tn_parallel_for(call->team, job->tasks, transform_share, job);
   tn_narrow_output(call->outputs[0], TN_FLOAT64, job->output);
   return NULL;

@@ -255,3 +255,11 @@ def test_a_loop_that_passes_its_inputs_on():
     found = tenon.InferenceSession(model).run(None, {"x": x})
     assert_close(found, [x, x.T, np.arange(5)])
     assert not np.shares_memory(found[0], x)
+
+
+@pytest.mark.parametrize("length", [1, 2, 4, 6, 7, 10, 12, 400, 512])
+def test_transforms_of_real_signals(length):
+    x = np.random.default_rng(length).standard_normal((40, length, 1))
+    for inverse, transform in enumerate([np.fft.fft, np.fft.ifft]):
+        found = run_node("DFT", x, inverse=inverse, threads=2)
+        assert_close([found], [transform(x, axis=1).view(np.float64)], bound=1e-13)
