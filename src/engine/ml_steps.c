@@ -1,3 +1,0 @@
-#include "engine/fast.h"
-
-const tn_fast_operator tn_ml_steps[] = {{0}};
