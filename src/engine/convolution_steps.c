@@ -2,6 +2,7 @@
 #include "engine/product_steps.h"
 #include "kernels/copy.h"
 #include "kernels/sliding.h"
+#include "kernels/winograd.h"
 #include "ops/window.h"
 
 enum { MAX_SLIDING_RANK = 4 };
@@ -42,12 +43,17 @@ static tn_status run_sliding(const void *state, void *const *memory,
   return NULL;
 }
 
-// `sliding` has its kernel chosen. One spatial axis counts as a single row.
+// One spatial axis counts as a single row.
+static tn_window_axis axis_down(const tn_window *window) {
+  return window->rank > 1 ? window->axes[0] : (tn_window_axis){1, 1, 1, 1, 1, 0, 0};
+}
+
+// `sliding` has its kernel chosen.
 static tn_status add_sliding_step(tn_binder *binder, const char *name, tn_sliding sliding,
                                   const tn_window *window, const tn_streams *streams) {
   const tn_view *input = &streams->regions[TN_SLIDING_INPUT].view;
   sliding.kernels = binder->kernels;
-  sliding.down = window->rank > 1 ? window->axes[0] : (tn_window_axis){1, 1, 1, 1, 1, 0, 0};
+  sliding.down = axis_down(window);
   sliding.across = window->axes[window->rank - 1];
   sliding.batch = (size_t)input->dims[0];
   sliding.channels = (size_t)input->dims[1];
@@ -174,6 +180,36 @@ static tn_status add_convolution_gemm(tn_binder *binder, const tn_window *window
   return tn_add_gemm_step(binder, gemm, streams, runs, run_count);
 }
 
+static tn_status run_winograd(const void *state, void *const *memory,
+                              const tn_step_context *context) {
+  return tn_winograd_run(state, context->team, context->scratch, memory);
+}
+
+static bool choose_winograd(const tn_binder *binder, const tn_window *window,
+                            const tn_packing *packing, tn_winograd *winograd) {
+  *winograd = (tn_winograd){.kernels = binder->kernels,
+                            .down = {axis_down(window)},
+                            .across = {window->axes[window->rank - 1]},
+                            .groups = (size_t)packing->batch.dims[0],
+                            .channels = packing->layout.inner_count,
+                            .filters = packing->columns};
+  return window->rank <= 2 && tn_winograd_choose(winograd);
+}
+
+static tn_status add_winograd_step(tn_binder *binder, tn_winograd *winograd,
+                                   const tn_streams *streams) {
+  const tn_view *input = &streams->regions[TN_GEMM_A].view;
+  winograd->batch = (size_t)input->dims[0];
+  winograd->batch_stride = input->strides[0];
+  winograd->down.input_stride = input->strides[2];
+  winograd->across.input_stride = input->strides[input->rank - 1];
+  winograd->epilogue = streams->epilogue;
+  tn_winograd *state;
+  TN_TRY(tn_arena_copy(binder->kept, winograd, sizeof *winograd, &state));
+  return tn_add_kernel_step(binder, "winograd", run_winograd, state, streams->regions,
+                            (size_t)streams->epilogue.streams);
+}
+
 _Static_assert((int)TN_SLIDING_INPUT == TN_GEMM_A && (int)TN_SLIDING_WEIGHTS == TN_GEMM_B,
                "both kinds of convolution number their streams alike");
 
@@ -191,11 +227,14 @@ static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_ca
   bool depthwise = form.packing.one_panel;
   tn_streams streams = {{0, 1}, call->outputs[0], !depthwise, tn_epilogue_empty(TN_GEMM_STREAMS)};
   TN_TRY(tn_bind_packed(binder, group, &form.packing, &weights, &streams.regions[TN_GEMM_B]));
-  TN_TRY(depthwise ? channels_innermost(binder, input, &streams.regions[TN_GEMM_A])
-                   : pad_input(binder, input, &window, &streams.regions[TN_GEMM_A]));
+  tn_winograd winograd;
+  bool transforms = !depthwise && choose_winograd(binder, &window, &form.packing, &winograd);
+  TN_TRY(depthwise || transforms ? channels_innermost(binder, input, &streams.regions[TN_GEMM_A])
+                                 : pad_input(binder, input, &window, &streams.regions[TN_GEMM_A]));
   TN_TRY(tn_add_bias(binder, group, tn_input(call, 2), &streams));
   TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(input->rank), &streams));
   *done = true;
+  if (transforms) return add_winograd_step(binder, &winograd, &streams);
   if (!depthwise) return add_convolution_gemm(binder, &window, &form.packing, &streams);
   tn_sliding sliding = {.kernel = binder->kernels->depthwise_row, .has_weights = true};
   return add_sliding_step(binder, "depthwise", sliding, &window, &streams);

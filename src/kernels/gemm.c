@@ -13,19 +13,22 @@ enum {
   MAX_BLOCK_ROWS = 256,
 };
 
-static size_t count_panels(const tn_gemm_kernel *kernel, size_t columns) {
+size_t tn_count_panels(const tn_gemm_kernel *kernel, size_t columns) {
   if (columns <= kernel->max_columns) return 1;
   return 1 + tn_divide_up(columns - kernel->max_columns, kernel->columns);
 }
 
-// The first column of a panel; for the one after the last, the number of columns.
 static size_t panel_column(const tn_gemm_kernel *kernel, size_t columns, size_t panels,
                            size_t panel) {
   return panel < panels ? panel * kernel->columns : columns;
 }
 
+size_t tn_panel_column(const tn_gemm_kernel *kernel, size_t columns, size_t panel) {
+  return panel_column(kernel, columns, tn_count_panels(kernel, columns), panel);
+}
+
 static size_t count_packed_panels(const tn_packing *packing) {
-  return packing->one_panel ? 1 : count_panels(packing->kernel, packing->columns);
+  return packing->one_panel ? 1 : tn_count_panels(packing->kernel, packing->columns);
 }
 
 size_t tn_packed_size(const tn_packing *packing) {
@@ -75,7 +78,7 @@ void tn_pack(const tn_packing *packing, tn_team team, const tn_unaligned_float *
 tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, size_t run_count) {
   const tn_gemm_kernel *kernel = &gemm->kernels->gemm;
   gemm->row_count = tn_view_count(&gemm->rows);
-  gemm->panel_count = count_panels(kernel, gemm->columns);
+  gemm->panel_count = tn_count_panels(kernel, gemm->columns);
   gemm->batch_count = 1;
   for (int i = 0; i < gemm->batch_rank; i++) gemm->batch_count *= gemm->batch_dims[i];
   gemm->depth = 0;

@@ -8,6 +8,10 @@
 #include "base/arena.h"
 #include "kernels/chain.h"
 
+size_t tn_count_panels(const tn_gemm_kernel *kernel, size_t columns);
+// The first column of a panel; for the one after the last, the number of columns.
+size_t tn_panel_column(const tn_gemm_kernel *kernel, size_t columns, size_t panel);
+
 // Packing one matrix, or a batch of them one after another.
 typedef struct tn_packing {
   const tn_gemm_kernel *kernel;

@@ -30,10 +30,14 @@ typedef struct tn_panel_product {
   size_t run_count, depth;  // The depth is the runs' total length.
   const float *b;           // `depth` rows of the columns, padded to whole vectors.
   const float *next_b;      // What the next call will read, to be fetched meanwhile.
+  size_t next_size;         // In floats; 0 for as many as `b` has.
   float *c;
   ptrdiff_t c_stride;
   bool resume;  // The sums start from C, not from the bias.
   tn_finish finish;
+  // The product is done this many more times, on operands that are each a step further on.
+  size_t repeats;
+  ptrdiff_t a_step, b_step, c_step;
 } tn_panel_product;
 
 // A matrix to pack. Its row number `outer * inner_count + inner` is at

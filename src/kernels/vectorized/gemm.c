@@ -8,6 +8,12 @@ typedef struct lookahead {
   uintptr_t address, step;
 } lookahead;
 
+typedef struct operands {
+  const float *a, *b;
+  float *c;
+  lookahead ahead;
+} operands;
+
 #define EACH_ROW UNROLL for (int r = 0; r < rows; r++)
 #define EACH_VECTOR UNROLL for (int v = 0; v < vectors; v++)
 
@@ -24,10 +30,9 @@ INLINE void accumulate(vec sums[MAX_ROWS][MAX_VECTORS], const float *const *a, p
 // `tail` is the number of lanes in the last vector.
 #define WIDTH(v) ((v) == vectors - 1 ? tail : LANES)
 
-INLINE void start_sums(const tn_panel_product *p, size_t row, vec sums[MAX_ROWS][MAX_VECTORS],
+INLINE void start_sums(const tn_panel_product *p, const float *c, vec sums[MAX_ROWS][MAX_VECTORS],
                        const int rows, const int vectors, size_t tail) {
   if (p->resume) {
-    const float *c = p->c + (ptrdiff_t)row * p->c_stride;
     EACH_ROW EACH_VECTOR sums[r][v] = vec_load_some(c + r * p->c_stride + v * LANES, WIDTH(v));
     return;
   }
@@ -38,8 +43,9 @@ INLINE void start_sums(const tn_panel_product *p, size_t row, vec sums[MAX_ROWS]
   }
 }
 
-INLINE void store_sums(const tn_panel_product *p, size_t row, vec sums[MAX_ROWS][MAX_VECTORS],
-                       const int rows, const int vectors, size_t tail) {
+INLINE void store_sums(const tn_panel_product *p, size_t row, float *c,
+                       vec sums[MAX_ROWS][MAX_VECTORS], const int rows, const int vectors,
+                       size_t tail) {
   if (p->finish.residual) {
     ptrdiff_t stride = p->finish.residual_stride;
     const float *residual = p->finish.residual + (ptrdiff_t)row * stride;
@@ -50,46 +56,45 @@ INLINE void store_sums(const tn_panel_product *p, size_t row, vec sums[MAX_ROWS]
   if (low != -INFINITY) EACH_ROW EACH_VECTOR sums[r][v] = vec_at_least(vec_splat(low), sums[r][v]);
   if (high != INFINITY) EACH_ROW EACH_VECTOR sums[r][v] = vec_at_most(vec_splat(high), sums[r][v]);
   ptrdiff_t stride = p->c_stride;
-  float *c = p->c + (ptrdiff_t)row * stride;
   EACH_ROW EACH_VECTOR vec_store_some(c + r * stride + v * LANES, sums[r][v], WIDTH(v));
 }
 
-INLINE void multiply_tile(const tn_panel_product *p, size_t row, lookahead *ahead, const int rows,
+INLINE void multiply_tile(const tn_panel_product *p, operands *o, size_t row, const int rows,
                           const int vectors) {
   size_t tail = p->columns - (size_t)(vectors - 1) * LANES;
   vec sums[MAX_ROWS][MAX_VECTORS];
-  start_sums(p, row, sums, rows, vectors, tail);
+  start_sums(p, o->c + (ptrdiff_t)row * p->c_stride, sums, rows, vectors, tail);
   const float *a[MAX_ROWS];
-  EACH_ROW a[r] = p->a + p->row_offsets[row + (size_t)r];
-  const float *b = p->b;
-  uintptr_t fetch = ahead->address;
+  EACH_ROW a[r] = o->a + p->row_offsets[row + (size_t)r];
+  const float *b = o->b;
+  uintptr_t fetch = o->ahead.address;
   for (const tn_row_run *run = p->runs; run < p->runs + p->run_count; run++) {
     ptrdiff_t at = run->offset;
     ptrdiff_t end = at + (ptrdiff_t)run->length;
     // Not unrolled: a second loop for the remainder makes GCC spill sums in the first.
     do {
       __builtin_prefetch((const void *)fetch, 0, 2);
-      fetch += ahead->step;
+      fetch += o->ahead.step;
       accumulate(sums, a, at, b, rows, vectors);
       b += vectors * LANES;
     } while (++at != end);
   }
-  ahead->address = fetch;
+  o->ahead.address = fetch;
+  float *c = o->c + (ptrdiff_t)row * p->c_stride;
   if (tail == LANES)
-    store_sums(p, row, sums, rows, vectors, LANES);
+    store_sums(p, row, c, sums, rows, vectors, LANES);
   else
-    store_sums(p, row, sums, rows, vectors, tail);
+    store_sums(p, row, c, sums, rows, vectors, tail);
 }
 
-typedef void (*tile_function)(const tn_panel_product *p, size_t row, size_t count, lookahead ahead);
+typedef void (*tile_function)(const tn_panel_product *p, operands *o, size_t row, size_t count);
 
 // `count` tiles of one shape. Shapes that do not fit the registers compile to nothing.
-#define TILES(rows, vectors)                                                                \
-  static void tiles_##rows##x##vectors(const tn_panel_product *p, size_t row, size_t count, \
-                                       lookahead ahead) {                                   \
-    if ((vectors) > MAX_VECTORS || (rows) > TILE_ROWS(vectors)) return;                     \
-    for (; count--; row += (rows))                                                          \
-      multiply_tile(p, row, &ahead, rows, TN_MIN(vectors, MAX_VECTORS));                    \
+#define TILES(rows, vectors)                                                                     \
+  static void tiles_##rows##x##vectors(const tn_panel_product *p, operands *o, size_t row,       \
+                                       size_t count) {                                           \
+    if ((vectors) > MAX_VECTORS || (rows) > TILE_ROWS(vectors)) return;                          \
+    for (; count--; row += (rows)) multiply_tile(p, o, row, rows, TN_MIN(vectors, MAX_VECTORS)); \
   }
 #define TILES_NAME(rows, vectors) tiles_##rows##x##vectors,
 #define HEIGHTS(make, v) \
@@ -108,12 +113,20 @@ void TN_FOR_ISA(tn_multiply_panel)(const tn_panel_product *product) {
   uint32_t count = ((uint32_t)product->rows + heights[vectors - 1] - 1) / heights[vectors - 1];
   uint32_t height = (uint32_t)product->rows / count;
   uint32_t taller = (uint32_t)product->rows % count;
-  uint32_t row_bytes = vectors * sizeof(vec);
+  uint32_t row_bytes =
+      product->next_size ? (uint32_t)(product->next_size * sizeof(float)) / (uint32_t)product->depth
+                         : vectors * sizeof(vec);
   lookahead ahead = {(uintptr_t)product->next_b, TN_MIN((row_bytes + count - 1) / count, 64)};
   const tile_function *by_height = tiles + (vectors - 1) * MAX_ROWS;
-  if (taller) by_height[height](product, 0, taller, ahead);
-  ahead.address += taller * product->depth * ahead.step;
-  by_height[height - 1](product, taller * (height + 1), count - taller, ahead);
+  operands at = {product->a, product->b, product->c, ahead};
+  for (size_t left = product->repeats;; left--) {
+    if (taller) by_height[height](product, &at, 0, taller);
+    by_height[height - 1](product, &at, taller * (height + 1), count - taller);
+    if (!left) return;
+    at.a += product->a_step;
+    at.b += product->b_step;
+    at.c += product->c_step;
+  }
 }
 
 void TN_FOR_ISA(tn_pack_panel)(const tn_pack_source *layout, const tn_unaligned_float *source,
