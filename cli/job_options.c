@@ -15,7 +15,8 @@ struct poptOption job_options[] = {
      "compute these values of the graph in place of its outputs", "A,B"},
     {"threads", 0, POPT_ARG_ARGV, &threads, 0, "(default: the cores that the process may use)",
      "N"},
-    {"precision", 0, POPT_ARG_ARGV, &precision, 0, "of the arithmetic: f32", "NAME"},
+    {"precision", 0, POPT_ARG_ARGV, &precision, 0, "of products: f32 (the default) or bf16",
+     "NAME"},
     {"profile", 0, POPT_ARG_ARGV, &profile, 0,
      "write the time of each step, in ONNX Runtime's format", "FILE"},
     {NULL, 0, POPT_ARG_INCLUDE_TABLE, sample_options, 0, "Inputs:", NULL},
@@ -28,9 +29,10 @@ tn_status read_job_options(const char *model, tn_job_options *job) {
   TRY(parse_count("--threads", threads, 1, INT_MAX, &thread_count));
   *job = (tn_job_options){.model = model,
                           .session.threads = (int)thread_count,
-                          .precision = last_value(precision),
+
                           .profile = last_value(profile),
                           .should_stop = is_interrupted};
+  if (precision) TRY(tn_parse_precision(last_value(precision), &job->session.precision));
   if (outputs) TRY(split_values(outputs, &output_names, &job->session.output_count));
   job->session.outputs = output_names;
   return read_sample_options(&job->samples);

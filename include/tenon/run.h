@@ -13,7 +13,7 @@ extern "C" {
 typedef struct tn_job_options {
   const char *model;  // A path.
   tn_session_options session;
-  const char *precision;  // "f32".
+
   tn_samples_options samples;
   const char *profile;  // A file to write, in the format of ONNX Runtime's profiles.
   // Asked before each step. Returning true ends the command with TN_CANCELLED.

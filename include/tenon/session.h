@@ -10,6 +10,16 @@ extern "C" {
 
 typedef struct tn_session tn_session;
 
+// How a float32 model's products and convolutions are computed.
+typedef enum tn_precision {
+  TN_PRECISION_F32,
+  // Their operands are rounded to bfloat16 wherever that is faster. Sums stay float32.
+  TN_PRECISION_BF16,
+} tn_precision;
+
+// From "f32" or "bf16".
+TN_API tn_status tn_parse_precision(const char *name, tn_precision *precision);
+
 // A field left at zero takes its default.
 typedef struct tn_session_options {
   // The default is tn_usable_cores(). Results do not depend on this number.
@@ -20,6 +30,7 @@ typedef struct tn_session_options {
   // Evaluates node by node, from each operator's definition and in double precision: slow, but a
   // second opinion on the engine.
   bool node_by_node;
+  tn_precision precision;
 } tn_session_options;
 
 // `options` may be NULL. The session keeps no hold on the file or the bytes.

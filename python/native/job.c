@@ -87,11 +87,13 @@ bool job_parse(command_job *job, PyObject *tuple) {
   tn_session_options *session = &options->session;
   tn_samples_options *samples = &options->samples;
   PyObject *context, *outputs, *inputs, *constants, *states;
+  const char *precision;
   unsigned long long seed;
   if (!PyArg_ParseTuple(tuple, "OyiOsO&OOOOO&KO", &context, &options->model, &session->threads,
-                        &outputs, &options->precision, parse_optional_path, &options->profile,
-                        &inputs, &constants, &job->samples, &states, parse_image_options,
-                        &samples->image, &seed, &job->on_note) ||
+                        &outputs, &precision, parse_optional_path, &options->profile, &inputs,
+                        &constants, &job->samples, &states, parse_image_options, &samples->image,
+                        &seed, &job->on_note) ||
+      !succeeded(tn_parse_precision(precision, &session->precision)) ||
       !(job->context = context_of(context)) ||
       !(session->outputs = strings_from_tuple(outputs, &session->output_count)) ||
       !(samples->inputs = strings_from_tuple(inputs, &samples->input_count)) ||

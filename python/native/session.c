@@ -13,8 +13,10 @@ static PyObject *open_session(PyObject *Py_UNUSED(module), PyObject *arguments) 
   tn_session_options options = {0};
   PyObject *outputs;
   int node_by_node;
-  if (!PyArg_ParseTuple(arguments, "O&iOp", parse_model_source, &source, &options.threads, &outputs,
-                        &node_by_node))
+  const char *precision;
+  if (!PyArg_ParseTuple(arguments, "O&iOps", parse_model_source, &source, &options.threads,
+                        &outputs, &node_by_node, &precision) ||
+      !succeeded(tn_parse_precision(precision, &options.precision)))
     return NULL;
   options.node_by_node = node_by_node;
   const char **names = strings_from_tuple(outputs, &options.output_count);

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from tenon import _arguments, _native
-from tenon._errors import UnsupportedError
 from tenon._model import ModelMetadata, metadata_from
 from tenon._options import RunOptions, SessionOptions, check_session_options
 from tenon._providers import CPU, ProviderOptions, Providers, warn_of_other_providers
@@ -48,8 +47,6 @@ class InferenceSession:
         disabled_optimizers: Iterable[str] | None = None,
         enable_fallback: bool = True,
     ) -> None:
-        if precision != "f32":
-            raise UnsupportedError(f"the precision is {precision!r}; only 'f32' is supported")
         self._options = sess_options or SessionOptions()
         check_session_options(self._options)
         warn_of_other_providers(providers)
@@ -58,6 +55,7 @@ class InferenceSession:
             self._options.intra_op_num_threads if threads is None else threads,
             _arguments.names(outputs),
             node_by_node,
+            precision,
         )
         self._inputs, self._outputs, self._summary, self._threads = _native.describe_session(
             self._handle

@@ -51,6 +51,13 @@ tn_status tn_buffer_map_file(const tn_context *context, const char *path, tn_buf
   return status;
 }
 
+void tn_buffer_evict(const tn_buffer *buffer, const void *start, size_t size) {
+  if (!buffer || !buffer->mapped) return;
+  size_t offset = (size_t)((const char *)start - buffer->data);
+  size_t before = offset % (size_t)getpagesize();
+  madvise(buffer->data + offset - before, before + size, MADV_DONTNEED);
+}
+
 tn_buffer *tn_buffer_retain(tn_buffer *buffer) {
   if (buffer) atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
   return buffer;

@@ -19,6 +19,10 @@ tn_status tn_buffer_create(const tn_context *context, size_t size, tn_buffer **b
 // Maps a regular file for reading. Its pages are read only when touched.
 tn_status tn_buffer_map_file(const tn_context *context, const char *path, tn_buffer **buffer);
 
+// Takes part of a mapped file out of the process's memory until it is read again. Does nothing for
+// any other buffer, or for NULL.
+void tn_buffer_evict(const tn_buffer *buffer, const void *start, size_t size);
+
 tn_buffer *tn_buffer_retain(tn_buffer *buffer);
 // Takes a tn_buffer or NULL; the signature suits tn_arena_adopt.
 void tn_buffer_release(void *buffer);

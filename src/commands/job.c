@@ -3,11 +3,6 @@
 #include "base/clock.h"
 #include "commands/samples.h"
 
-static tn_status check_precision(const char *precision) {
-  if (!precision || !strcmp(precision, "f32")) return NULL;
-  return tn_fail(TN_BAD_ARGUMENT, "the precision '%s' is not available; only f32 is", precision);
-}
-
 // A state's output is needed even when the user asks to see only other values.
 static tn_status add_state_outputs(tn_job *job, tn_session_options *session) {
   const tn_samples_options *samples = &job->options->samples;
@@ -31,7 +26,7 @@ tn_status tn_job_open(tn_context *context, const tn_job_options *options, tn_job
                   .arena = empty,
                   .log = {.run_arena = empty, .lasting_arena = empty}};
   if (!options->model) return tn_fail(TN_BAD_ARGUMENT, "no model is given");
-  TN_TRY(check_precision(options->precision));
+
   tn_session_options session = options->session;
   if (session.output_count) TN_TRY(add_state_outputs(job, &session));
 

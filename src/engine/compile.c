@@ -13,9 +13,10 @@ static tn_status simplify(tn_graph *graph, tn_inference *inference) {
   return tn_lower_views(graph, inference);
 }
 
-tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads) {
+tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads,
+                          tn_precision precision) {
   tn_model *model = graph->model;
-  *plan = (tn_plan){model->arena.context, inference, {model->arena.context}};
+  *plan = (tn_plan){model->arena.context, inference, {model->arena.context}, precision};
   TN_TRY(tn_fold_constants(graph, inference));
   TN_TRY(tn_visit_sound_graphs(inference, graph, simplify));
   TN_TRY(TN_NEW(&plan->arena, plan->values, model->value_count));

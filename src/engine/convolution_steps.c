@@ -3,9 +3,23 @@
 #include "kernels/copy.h"
 #include "kernels/sliding.h"
 #include "kernels/winograd.h"
+#include "kernels/winograd_transforms.h"
 #include "ops/window.h"
 
 enum { MAX_SLIDING_RANK = 4 };
+
+// Whether, at most sizes, it has taps enough to each phase of its stride, and not too many.
+static bool suits_winograd(const tn_window_params *params, const tn_view *weights) {
+  double taps = 1;
+  for (int axis = 2; axis < weights->rank; axis++) {
+    int64_t stride =
+        (size_t)axis - 2 < params->strides.count ? params->strides.values[axis - 2] : 1;
+    double along = (double)weights->dims[axis] / (double)TN_MAX(stride, 1);
+    if (along >= TN_MAX_POINTS) return false;
+    taps *= TN_MAX(along, 1);
+  }
+  return weights->rank <= 4 && taps >= 3;
+}
 
 // `weights` is dense: [filter][channel][tap]. Packed rows go by tap, then by channel, as the
 // input's elements do.
@@ -27,14 +41,10 @@ static bool describe_filters(const void *argument, const tn_kernels *kernels,
                                    .batch = {1, 0, {groups}, {filters / groups * depth * taps}}},
                        .channel_axis = weights->rank - 1,
                        .scale = 1,
-                       .bias_scale = 1};
+                       .bias_scale = 1,
+                       .takes_any_kernel = !depthwise,
+                       .suits_winograd = suits_winograd(argument, weights)};
   return true;
-}
-
-static tn_status channels_innermost(tn_binder *binder, const tn_operand *input, tn_region *region) {
-  *region = tn_operand_slot(input)->region;
-  if (region->view.strides[1] == 1 || input->dims[1] == 1) return NULL;
-  return tn_arrange_input(binder, input, tn_order_channels_last(input->rank), region);
 }
 
 static tn_status run_sliding(const void *state, void *const *memory,
@@ -75,7 +85,7 @@ static tn_status bind_pool(tn_binder *binder, const tn_group *group, const tn_ca
   tn_window window;
   TN_TRY(tn_resolve_window(call, NULL, &window));
   tn_streams streams = {{0, 1}, call->outputs[0], false, tn_epilogue_empty(TN_SLIDING_WEIGHTS)};
-  TN_TRY(channels_innermost(binder, input, &streams.regions[TN_SLIDING_INPUT]));
+  TN_TRY(tn_channels_innermost(binder, input, &streams.regions[TN_SLIDING_INPUT]));
   TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(input->rank), &streams));
   bool average = tn_node_is(group->head->node, "AveragePool");
   tn_sliding sliding = {
@@ -121,7 +131,7 @@ static tn_status pad_input(tn_binder *binder, const tn_operand *input, const tn_
     dims[2 + i] = TN_MAX(reach, axis->pad_begin + axis->input);
     has_padding |= dims[2 + i] > axis->input;
   }
-  if (!has_padding) return channels_innermost(binder, input, padded);
+  if (!has_padding) return tn_channels_innermost(binder, input, padded);
   size_t count;
   TN_TRY(tn_count_elements(input->rank, dims, &count));
   tn_view interior = tn_view_ordered(input->rank, dims, tn_order_channels_last(input->rank));
@@ -154,6 +164,7 @@ static tn_status add_convolution_gemm(tn_binder *binder, const tn_window *window
   const tn_view *input = &streams->regions[TN_GEMM_A].view;
   tn_gemm *gemm;
   TN_TRY(TN_NEW(binder->kept, gemm, 1));
+  gemm->kernel = packing->kernel;
   gemm->columns = packing->columns;
   gemm->rows = (tn_view){1 + window->rank, 0, {input->dims[0]}, {input->strides[0]}};
   tn_view taps = {window->rank};
@@ -193,7 +204,8 @@ static bool choose_winograd(const tn_binder *binder, const tn_window *window,
                             .groups = (size_t)packing->batch.dims[0],
                             .channels = packing->layout.inner_count,
                             .filters = packing->columns};
-  return window->rank <= 2 && tn_winograd_choose(winograd);
+  return window->rank <= 2 && packing->kernel == &binder->kernels->gemm &&
+         tn_winograd_choose(winograd);
 }
 
 static tn_status add_winograd_step(tn_binder *binder, tn_winograd *winograd,
@@ -229,7 +241,7 @@ static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_ca
   TN_TRY(tn_bind_packed(binder, group, &form.packing, &weights, &streams.regions[TN_GEMM_B]));
   tn_winograd winograd;
   bool transforms = !depthwise && choose_winograd(binder, &window, &form.packing, &winograd);
-  TN_TRY(depthwise || transforms ? channels_innermost(binder, input, &streams.regions[TN_GEMM_A])
+  TN_TRY(depthwise || transforms ? tn_channels_innermost(binder, input, &streams.regions[TN_GEMM_A])
                                  : pad_input(binder, input, &window, &streams.regions[TN_GEMM_A]));
   TN_TRY(tn_add_bias(binder, group, tn_input(call, 2), &streams));
   TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(input->rank), &streams));

@@ -12,6 +12,8 @@ typedef struct tn_weight_form {
   // 0 if scales and shifts cannot be folded into them.
   int channel_axis;
   float scale, bias_scale;  // Factors on the weights and on input 2.
+  // Set for the GEMM driver, which can take constant weights in any kernel's form.
+  bool takes_any_kernel, suits_winograd;
 } tn_weight_form;
 
 typedef struct tn_fast_operator {
@@ -31,7 +33,7 @@ typedef struct tn_fast_operator {
 // Each file of steps lists its operators, up to an entry without a name.
 extern const tn_fast_operator tn_attention_steps[], tn_convolution_steps[], tn_image_steps[],
     tn_index_steps[], tn_matmul_steps[], tn_movement_steps[], tn_recurrent_steps[], tn_row_steps[],
-    tn_typed_steps[];
+    tn_transposed_convolution_steps[], tn_typed_steps[];
 // For every descriptor that has `restride`.
 extern const tn_fast_operator tn_view_step;
 

@@ -2,7 +2,7 @@
 #define TN_ENGINE_PACKED_WEIGHT_H
 
 #include "graph/graph.h"
-#include "kernels/gemm.h"
+#include "kernels/packing.h"
 
 // A weight in the form that a kernel reads. Groups that need the same form share one.
 typedef struct tn_packed_weight {

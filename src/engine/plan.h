@@ -5,6 +5,8 @@
 #include "analysis/inference.h"
 #include "engine/packed_weight.h"
 #include "engine/slot.h"
+#include "kernels/gemm.h"
+#include "tenon/session.h"
 
 // An element-wise node as a link of a chain.
 typedef struct tn_fused_link {
@@ -83,6 +85,7 @@ typedef struct tn_plan {
   const tn_context *context;
   tn_inference *inference;
   tn_arena arena;
+  tn_precision precision;
   tn_value_plan *values;           // By id.
   tn_node_plan *nodes;             // By id.
   TN_LIST(tn_routine *) routines;  // Each comes after those inside it, so the main graph is last.
@@ -95,7 +98,8 @@ typedef struct tn_plan {
 
 // Rewrites the graph, with a fresh `inference` that must outlive the plan. Afterwards the plan
 // needs nothing from the model's files. It must not move, and must be freed even after a failure.
-tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads);
+tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads,
+                          tn_precision precision);
 void tn_plan_free(tn_plan *plan);
 
 // NULL for a graph in which inference failed.

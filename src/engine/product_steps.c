@@ -3,14 +3,21 @@
 
 #include "ops/matmul.h"
 
+tn_status tn_channels_innermost(tn_binder *binder, const tn_operand *input, tn_region *region) {
+  *region = tn_operand_slot(input)->region;
+  if (region->view.strides[1] == 1 || input->dims[1] == 1) return NULL;
+  return tn_arrange_input(binder, input, tn_order_channels_last(input->rank), region);
+}
+
 static tn_status run_pack(const void *state, void *const *memory, const tn_step_context *context) {
   tn_pack(state, context->team, memory[1], NULL, memory[0]);
   return NULL;
 }
 
-tn_status tn_bind_packed(tn_binder *binder, const tn_group *group, const tn_packing *packing,
+tn_status tn_bind_packed(tn_binder *binder, const tn_group *group, tn_packing *packing,
                          const tn_region *source, tn_region *packed) {
   if (group->weights) {
+    packing->kernel = group->weights->packing.kernel;
     *packed = (tn_region){.type = TN_FLOAT32, .view = source->view};
     return tn_fixed_storage(binder->kept, group->weights->data, &packed->storage);
   }
@@ -27,8 +34,7 @@ tn_status tn_bind_packed(tn_binder *binder, const tn_group *group, const tn_pack
 }
 
 static tn_status run_gemm(const void *state, void *const *memory, const tn_step_context *context) {
-  tn_gemm_run(state, context->team, memory);
-  return NULL;
+  return tn_gemm_run(state, context->team, context->scratch, memory);
 }
 
 tn_status tn_add_gemm_step(tn_binder *binder, tn_gemm *gemm, const tn_streams *streams,
@@ -38,7 +44,7 @@ tn_status tn_add_gemm_step(tn_binder *binder, tn_gemm *gemm, const tn_streams *s
   // The step's pointer is to the first element already.
   gemm->rows.offset = 0;
   TN_TRY(tn_gemm_plan(gemm, binder->kept, runs, run_count));
-  return tn_add_kernel_step(binder, "gemm", run_gemm, gemm, streams->regions,
+  return tn_add_kernel_step(binder, gemm->kernel->name, run_gemm, gemm, streams->regions,
                             (size_t)streams->epilogue.streams);
 }
 
@@ -55,7 +61,8 @@ static bool describe_matrix(const void *argument, const tn_kernels *kernels, con
                   .batch = *b},
       .channel_axis = b->rank == 2,
       .scale = params->alpha,
-      .bias_scale = params->beta};
+      .bias_scale = params->beta,
+      .takes_any_kernel = true};
   form->packing.batch.rank = TN_MAX(b->rank - 2, 0);
   form->packing.batch.offset = 0;
   return true;
@@ -127,6 +134,7 @@ static tn_status bind_matmul(tn_binder *binder, const tn_group *group, const tn_
 
   tn_gemm *gemm;
   TN_TRY(TN_NEW(binder->kept, gemm, 1));
+  gemm->kernel = form.packing.kernel;
   gemm->columns = form.packing.columns;
   gemm->rows = a.view;
   gemm->rows.rank = last;

@@ -18,6 +18,12 @@ struct tn_session {
   tn_port_info *inputs, *outputs;
 };
 
+tn_status tn_parse_precision(const char *name, tn_precision *precision) {
+  *precision = !strcmp(name, "bf16") ? TN_PRECISION_BF16 : TN_PRECISION_F32;
+  if (*precision == TN_PRECISION_BF16 || !strcmp(name, "f32")) return NULL;
+  return tn_fail(TN_BAD_ARGUMENT, "the precision is '%s'; expected f32 or bf16", name);
+}
+
 static tn_status select_outputs(tn_graph *graph, const tn_session_options *options) {
   tn_value **values;
   TN_TRY(TN_NEW(&graph->model->arena, values, options->output_count));
@@ -41,6 +47,10 @@ static tn_status prepare(tn_session *session, const tn_session_options *options)
     return tn_fail(TN_BAD_ARGUMENT,
                    "%d threads were asked for; expected 1 to %d, or 0 for all cores",
                    options->threads, TN_MAX_THREADS);
+  if (options->precision != TN_PRECISION_F32 && options->precision != TN_PRECISION_BF16)
+    return tn_fail(TN_BAD_ARGUMENT,
+                   "the precision is %d; expected TN_PRECISION_F32 or TN_PRECISION_BF16",
+                   (int)options->precision);
   session->threads = options->threads ? options->threads : tn_usable_cores();
   TN_TRY(tn_expand_graph(graph));
   if (options->output_count) TN_TRY(select_outputs(graph, options));
@@ -53,7 +63,7 @@ static tn_status prepare(tn_session *session, const tn_session_options *options)
   if (session->node_by_node) {
     TN_TRY(tn_prepare_evaluation(inference, graph));
   } else {
-    TN_TRY(tn_plan_compile(&session->plan, inference, graph, session->threads));
+    TN_TRY(tn_plan_compile(&session->plan, inference, graph, session->threads, options->precision));
     TN_TRY(tn_runner_start(&session->runner, &session->plan));
   }
   for (size_t i = 0; i < graph->inputs.count; i++)

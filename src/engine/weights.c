@@ -3,6 +3,7 @@
 
 #include "engine/fast.h"
 #include "graph/weight.h"
+#include "kernels/product_choice.h"
 #include "ops/helpers.h"
 
 // output = product * scale + bias, per channel. Folding is done in double precision.
@@ -99,8 +100,13 @@ static tn_status keep_factors(tn_arena *arena, const double *values, size_t coun
 static tn_status request_packing(tn_plan *plan, const tn_packed_weight *wanted, size_t channels,
                                  const tn_packed_weight **packed) {
   const tn_packing *packing = &wanted->packing;
-  const uintptr_t form[] = {(uintptr_t)wanted->weight, packing->columns, packing->one_panel,
-                            (uintptr_t)packing->layout.column_stride, packing->layout.outer_count};
+  const uintptr_t form[] = {(uintptr_t)wanted->weight,
+                            (uintptr_t)packing->kernel,
+                            packing->columns,
+                            packing->one_panel,
+                            (uintptr_t)packing->layout.column_stride,
+                            packing->layout.outer_count,
+                            packing->layout.inner_count};
   size_t scale_size = wanted->scale ? channels * sizeof(float) : 0;
   char *key;
   TN_TRY(TN_NEW(&plan->arena, key, sizeof form + scale_size));
@@ -115,6 +121,27 @@ static tn_status request_packing(tn_plan *plan, const tn_packed_weight *wanted, 
   return tn_map_put(&plan->arena, &plan->packed_by_form, key, sizeof form + scale_size, added);
 }
 
+// The rows of each product, or 0 if they depend on the inputs' sizes.
+static size_t count_rows(const tn_plan *plan, const tn_group *group, const tn_packing *packing) {
+  const tn_operand *result = tn_known_facts(plan->inference, group->result);
+  if (result->rank < 0) return 0;
+  size_t count = 1;
+  for (int i = 0; i < result->rank; i++)
+    count = tn_dim_is_constant(result->dims[i]) ? tn_size_mul(count, (size_t)result->dims[i]) : 0;
+  return count / packing->columns / tn_view_count(&packing->batch);
+}
+
+static void choose_kernel(const tn_plan *plan, const tn_group *group, tn_weight_form *form) {
+  tn_packing *packing = &form->packing;
+  tn_product_outline outline = {.rows = count_rows(plan, group, packing),
+                                .columns = packing->columns,
+                                .runs = packing->layout.outer_count,
+                                .run_length = packing->layout.inner_count,
+                                .suits_winograd = form->suits_winograd,
+                                .allows_bfloat16 = plan->precision == TN_PRECISION_BF16};
+  packing->kernel = tn_choose_product(plan->context->kernels, &outline);
+}
+
 tn_status tn_plan_weights(tn_plan *plan, tn_group *group) {
   const tn_value *value = tn_node_input(group->head->node, 1);
   if (!value->weight || value->weight->type != TN_FLOAT32) return NULL;
@@ -126,6 +153,7 @@ tn_status tn_plan_weights(tn_plan *plan, tn_group *group) {
   if (!tensor->count ||
       !group->fast->describe_weights(group->head->params, plan->context->kernels, &view, &form))
     return NULL;
+  if (form.takes_any_kernel) choose_kernel(plan, group, &form);
   tn_arena *scratch = &plan->inference->scratch;
   tn_arena_reset(scratch);
   affine folded = {tn_view_count(&form.packing.batch) * form.packing.columns};
@@ -159,8 +187,10 @@ tn_status tn_pack_weights(tn_plan *plan, int threads) {
     packed->data = (float *)(plan->packed_memory->data + done);
     tn_team team =
         tn_pool_borrow(plan->context->pool, packed_bytes(packed) > 1 << 18 ? threads : 1);
-    tn_pack(&packed->packing, team, packed->weight->tensor->data, packed->scale, packed->data);
+    const tn_tensor *source = packed->weight->tensor;
+    tn_pack(&packed->packing, team, source->data, packed->scale, packed->data);
     tn_pool_return(team);
+    tn_buffer_evict(source->storage, source->data, tn_tensor_bytes(source));
     done += packed_bytes(packed);
     status = tn_report_progress(plan->context, "packing weights", done, total);
   }

@@ -7,25 +7,7 @@
 
 #include "base/arena.h"
 #include "kernels/chain.h"
-
-size_t tn_count_panels(const tn_gemm_kernel *kernel, size_t columns);
-// The first column of a panel; for the one after the last, the number of columns.
-size_t tn_panel_column(const tn_gemm_kernel *kernel, size_t columns, size_t panel);
-
-// Packing one matrix, or a batch of them one after another.
-typedef struct tn_packing {
-  const tn_gemm_kernel *kernel;
-  tn_pack_source layout;
-  size_t columns;
-  bool one_panel;  // However wide: a depthwise convolution's weights, with a row per tap.
-  tn_view batch;   // Where each matrix starts in the source.
-} tn_packing;
-
-// The floats that one packed matrix takes.
-size_t tn_packed_size(const tn_packing *packing);
-// `scale` has a factor for each column of each matrix, or is NULL.
-void tn_pack(const tn_packing *packing, tn_team team, const tn_unaligned_float *source,
-             const float *scale, float *packed);
+#include "kernels/packing.h"
 
 // The first streams of a product's epilogue.
 enum { TN_GEMM_C, TN_GEMM_A, TN_GEMM_B, TN_GEMM_STREAMS };
@@ -38,7 +20,8 @@ typedef struct tn_depth_block {
 
 typedef struct tn_gemm {
   const tn_kernels *kernels;
-  tn_view rows;  // Where each row of A starts.
+  const tn_gemm_kernel *kernel;  // The one that B is packed for.
+  tn_view rows;                  // Where each row of A starts.
   size_t columns;
   int batch_rank;
   size_t batch_dims[TN_MAX_RANK];
@@ -47,11 +30,12 @@ typedef struct tn_gemm {
 
   // Set by tn_gemm_plan.
   size_t depth, batch_count, row_count, panel_count;
+  bool prepares;
   TN_LIST(tn_depth_block) depth_blocks;
 } tn_gemm;
 
 // Finishes a description that has every field above filled in. Neighbouring runs are joined.
 tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, size_t run_count);
-void tn_gemm_run(const tn_gemm *gemm, tn_team team, void *const *streams);
+tn_status tn_gemm_run(const tn_gemm *gemm, tn_team team, tn_arena *scratch, void *const *streams);
 
 #endif

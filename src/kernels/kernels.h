@@ -71,6 +71,7 @@ typedef struct tn_affine {
 typedef struct tn_kernels {
   const char *name;
   tn_gemm_kernel gemm;
+  tn_product_kernels products;
   // `x` does not repeat, and may be the same as `out`.
   void (*apply_link)(const tn_link *link, size_t rows, size_t columns, tn_plane x, tn_plane y,
                      float *out, ptrdiff_t out_stride);

@@ -33,7 +33,9 @@ typedef struct tn_panel_product {
   size_t next_size;         // In floats; 0 for as many as `b` has.
   float *c;
   ptrdiff_t c_stride;
-  bool resume;  // The sums start from C, not from the bias.
+  bool resume;               // The sums are added to C, not to the bias.
+  const float *scales;       // A factor for each column's sums, in whole vectors; or NULL.
+  const float *corrections;  // For a paired product: what its pairs add to each column.
   tn_finish finish;
   // The product is done this many more times, on operands that are each a step further on.
   size_t repeats;
@@ -47,17 +49,48 @@ typedef struct tn_pack_source {
   ptrdiff_t outer_stride, inner_stride, column_stride;
 } tn_pack_source;
 
+// What a paired product keeps of a matrix beside its panels. See vectorized/gemm_paired.c.
+typedef struct tn_balance {
+  float *scales;
+  float *corrections;  // [block of the depth][stride]
+  size_t stride, block_depth;
+  float *energies;     // For each row, its mean square in the panel where that is least; up to 1.
+  float *suitability;  // 1, or 0 if the matrix is to be multiplied plainly.
+} tn_balance;
+
+// A row of A in the form that a kernel wants takes this many floats: an odd number of cache lines.
+enum { TN_PREPARED_STRIDE = 19 * 16 };
+
 // A microkernel and the packing that it reads.
 typedef struct tn_gemm_kernel {
+  const char *name;
   // Panels are `columns` wide, but the last takes all that is left if that is `max_columns` or
   // less.
   size_t lanes, columns, max_columns;
-  size_t rows;  // Of the main tile.
+  size_t rows;                   // Of the main tile.
+  size_t max_depth, depth_unit;  // Of a block of the depth.
+  bool is_halved;                // B is in bfloat16, and two of its rows share the floats of one.
   // `scale` has a factor per column, or is NULL.
   void (*pack)(const tn_pack_source *layout, const tn_unaligned_float *source, const float *scale,
                size_t columns, float *panel);
+  // NULL if A must always be prepared.
   void (*multiply)(const tn_panel_product *product);
+
+  // The rest is for kernels that work on a copy of A, if it has `least_rows` or more.
+  size_t least_rows;
+  // Copies the rows and runs of `product`, and marks those that are left to `multiply`.
+  void (*prepare)(const tn_panel_product *product, const float *energies, float *prepared,
+                  bool *is_refused);
+  // `a` is the copy; the rows' offsets and runs are not used.
+  void (*multiply_prepared)(const tn_panel_product *product);
+  // Follows `pack`, with `balance` pointing at the panel's first column.
+  void (*balance)(float *panel, size_t depth, size_t columns, const tn_balance *balance);
 } tn_gemm_kernel;
+
+// The other ways to multiply by constant weights. One that the instruction set lacks is NULL.
+typedef struct tn_product_kernels {
+  const tn_gemm_kernel *narrow, *paired, *halved, *bfloat16;
+} tn_product_kernels;
 
 // One output row of a sliding window over channels-last pixels.
 typedef struct tn_window_row {

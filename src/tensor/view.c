@@ -72,6 +72,12 @@ bool tn_view_merged_stride(const tn_view *view, int first, int end, int64_t *str
   return true;
 }
 
+int64_t tn_view_seek(const tn_view *view, size_t index, int64_t *position) {
+  for (int i = view->rank; i--; index /= (size_t)view->dims[i])
+    position[i] = (int64_t)(index % (size_t)view->dims[i]);
+  return tn_view_locate(view, position, view->rank);
+}
+
 bool tn_view_is_dense(const tn_view *view) {
   int64_t stride;
   return !tn_view_count(view) ||

@@ -30,6 +30,8 @@ tn_view tn_view_ordered(int rank, const int64_t *dims, tn_axis_order order);
 size_t tn_view_count(const tn_view *view);
 // The offset of the element at `position` along the first `axes` axes and 0 along the rest.
 int64_t tn_view_locate(const tn_view *view, const int64_t *position, int axes);
+// The offset and the position of element number `index` in row-major order.
+int64_t tn_view_seek(const tn_view *view, size_t index, int64_t *position);
 // Whether the view is gapless and row-major.
 bool tn_view_is_dense(const tn_view *view);
 // Whether both read the same elements in the same order. Their dims are equal.

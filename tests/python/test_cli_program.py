@@ -44,7 +44,7 @@ def test_no_arguments():
         (["run", MODEL, "--threads=-1"], "--threads takes a whole number"),
         (["run", MODEL, "--threads=99999999999"], "--threads takes at most"),
         (["run", MODEL, "--batch=2x"], "--batch takes a whole number"),
-        (["run", MODEL, "--precision=bf16"], "only f32"),
+        (["run", MODEL, "--precision=f16"], "expected f32 or bf16"),
         (["run", MODEL, "--size=3x"], "WIDTHxHEIGHT"),
         (["run", MODEL, "--resize=zoom"], "'stretch', 'crop', 'letterbox', 'keep-aspect'"),
         (["run", MODEL, "--mean=1;2"], "--mean takes up to 4 numbers"),

@@ -120,5 +120,5 @@ def test_effects_that_tenon_lacks_are_refused(request_effect):
 
 
 def test_other_precisions_are_refused():
-    with pytest.raises(tenon.UnsupportedError, match="bf16"):
-        tenon.InferenceSession(ARITHMETIC, precision="bf16")
+    with pytest.raises(tenon.Error, match="'f16'; expected f32 or bf16"):
+        tenon.InferenceSession(ARITHMETIC, precision="f16")

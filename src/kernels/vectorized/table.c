@@ -1,4 +1,5 @@
 #include "kernels/vectorized/entries.h"
+#include "kernels/vectorized/tile.h"
 
 #define QUOTE(name) #name
 #define TEXT_OF(name) QUOTE(name)
@@ -12,12 +13,20 @@ extern const struct tn_winograd_kernels TN_FOR_ISA(tn_winograd_kernels);
 
 const tn_kernels TN_FOR_ISA(tn_kernels) = {
     .name = TEXT_OF(TN_ISA),
-    .gemm = {.lanes = LANES,
-             .columns = MAIN_VECTORS * LANES,
-             .max_columns = MAX_VECTORS * LANES,
-             .rows = TILE_ROWS(MAIN_VECTORS),
+    .gemm = {.name = "gemm",
+             PANEL_SHAPE,
+             .max_depth = PANEL_DEPTH,
+             .depth_unit = 16,
              .pack = TN_FOR_ISA(tn_pack_panel),
              .multiply = TN_FOR_ISA(tn_multiply_panel)},
+    .products = {.narrow = &TN_FOR_ISA(tn_narrow_kernel),
+#if defined(TN_ISA_avx512) || defined(TN_ISA_avx2)
+                 .paired = &TN_FOR_ISA(tn_paired_kernel),
+#endif
+#ifdef TN_ISA_avx512
+                 .bfloat16 = &TN_FOR_ISA(tn_bfloat16_kernel),
+#endif
+                 .halved = &TN_FOR_ISA(tn_halved_kernel)},
     .apply_link = TN_FOR_ISA(tn_apply_link),
     .apply_affine = TN_FOR_ISA(tn_apply_affine),
     .depthwise_row = TN_FOR_ISA(tn_depthwise_row),

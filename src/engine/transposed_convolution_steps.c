@@ -1,0 +1,95 @@
+// ConvTranspose: a product for each tap, and then the sum of those that overlap.
+#include "engine/product_steps.h"
+#include "kernels/overlap.h"
+#include "ops/window.h"
+
+// `weights` is dense: [channel][filter of the group][tap].
+static bool describe_taps(const void *argument, const tn_kernels *kernels, const tn_view *weights,
+                          tn_weight_form *form) {
+  int64_t groups = ((const tn_window_params *)argument)->groups;
+  if (weights->rank < 3 || weights->dims[0] % groups) return false;
+  int64_t depth = weights->dims[0] / groups;
+  int64_t taps = (int64_t)tn_view_count(weights) / weights->dims[0] / weights->dims[1];
+  int64_t row_size = weights->dims[1] * taps;
+  *form = (tn_weight_form){.packing = {.kernel = &kernels->gemm,
+                                       .layout = {1, (size_t)depth, 0, row_size, taps},
+                                       .columns = (size_t)weights->dims[1],
+                                       .batch = {2, 0, {groups, taps}, {depth * row_size, 1}}},
+                           .scale = 1,
+                           .takes_any_kernel = true};
+  return true;
+}
+
+static tn_status add_products(tn_binder *binder, const tn_group *group, const tn_call *call,
+                              tn_packing *packing, const tn_region *weights, tn_region *terms) {
+  const tn_operand *input = call->inputs[0];
+  tn_streams streams = {.epilogue = tn_epilogue_empty(TN_GEMM_STREAMS)};
+  TN_TRY(tn_bind_packed(binder, group, packing, weights, &streams.regions[TN_GEMM_B]));
+  TN_TRY(tn_channels_innermost(binder, input, &streams.regions[TN_GEMM_A]));
+  int64_t taps = packing->batch.dims[1];
+  const int64_t dims[] = {taps, (int64_t)tn_operand_count(input) / input->dims[1],
+                          call->outputs[0]->dims[1]};
+  size_t count;
+  TN_TRY(tn_count_elements(3, dims, &count));
+  tn_view view = tn_view_dense(3, dims);
+  TN_TRY(tn_new_region(binder, TN_FLOAT32, &view, terms));
+  streams.regions[TN_GEMM_C] = *terms;
+  streams.epilogue.strides[TN_GEMM_C] = dims[2];
+
+  size_t depth = tn_packing_depth(packing);
+  ptrdiff_t matrix_size = (ptrdiff_t)tn_packed_size(packing);
+  tn_gemm *gemm;
+  TN_TRY(TN_NEW(binder->kept, gemm, 1));
+  *gemm =
+      (tn_gemm){.kernel = packing->kernel,
+                .rows = streams.regions[TN_GEMM_A].view,
+                .columns = packing->columns,
+                .batch_rank = 2,
+                .batch_dims = {(size_t)packing->batch.dims[0], (size_t)taps},
+                .batch_strides = {{[TN_GEMM_C] = (ptrdiff_t)packing->columns,
+                                   [TN_GEMM_A] = (ptrdiff_t)depth,
+                                   [TN_GEMM_B] = taps * matrix_size},
+                                  {[TN_GEMM_C] = dims[1] * dims[2], [TN_GEMM_B] = matrix_size}}};
+  gemm->rows.dims[1] = 1;
+  return tn_add_gemm_step(binder, gemm, &streams, &(tn_row_run){0, depth}, 1);
+}
+
+static tn_status run_overlap(const void *state, void *const *memory,
+                             const tn_step_context *context) {
+  tn_overlap_run(state, context->team, memory);
+  return NULL;
+}
+
+static tn_status bind_conv_transpose(tn_binder *binder, const tn_group *group, const tn_call *call,
+                                     bool *done) {
+  const tn_operand *output = call->outputs[0];
+  if (!tn_operand_count(call->inputs[1])) return NULL;
+  tn_window window;
+  TN_TRY(tn_resolve_transposed_window(call, call->inputs[1], &window));
+  tn_region weights = {.view = tn_operand_view(call->inputs[1])};
+  if (!group->weights)
+    TN_TRY(tn_arrange_input(binder, call->inputs[1], tn_order_row_major(), &weights));
+  tn_weight_form form;
+  if (!describe_taps(call->params, binder->kernels, &weights.view, &form)) return NULL;
+  tn_streams streams = {{0, 1}, output, false, tn_epilogue_empty(TN_OVERLAP_STREAMS)};
+  tn_region *terms = &streams.regions[TN_OVERLAP_TERMS];
+  // An empty input can still give an output, of the bias alone.
+  TN_TRY(tn_operand_count(call->inputs[0])
+             ? add_products(binder, group, call, &form.packing, &weights, terms)
+             : tn_new_region(binder, TN_FLOAT32, &(tn_view){0}, terms));
+  TN_TRY(tn_add_bias(binder, group, tn_input(call, 2), &streams));
+  TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(output->rank), &streams));
+  tn_overlap *overlap;
+  TN_TRY(TN_NEW(binder->kept, overlap, 1));
+  *overlap = (tn_overlap){binder->kernels, (size_t)output->dims[0], (size_t)output->dims[1],
+                          window.rank, .epilogue = streams.epilogue};
+  memcpy(overlap->axes, window.axes, (size_t)window.rank * sizeof *window.axes);
+  *done = true;
+  return tn_add_kernel_step(binder, "overlap", run_overlap, overlap, streams.regions,
+                            (size_t)streams.epilogue.streams);
+}
+
+const tn_fast_operator tn_transposed_convolution_steps[] = {
+    {"ConvTranspose", bind_conv_transpose, .describe_weights = describe_taps},
+    {0},
+};

@@ -1,0 +1,60 @@
+#include "kernels/product_choice.h"
+
+#include <stdlib.h>
+
+enum {
+  // Up to here, a product waits for its weights.
+  FEW_ROWS = 12,
+  // Smaller products gain less by pairing than preparing A costs them.
+  PAIRED_COLUMNS = 96,
+  PAIRED_DEPTH = 64,
+  BFLOAT16_DEPTH = 16,
+  // Smaller weights stay in cache.
+  HALVED_WEIGHTS = 1 << 15,
+};
+
+bool tn_runs_bfloat16(void) {
+#if defined(TN_EMULATE_AVX512)
+  return true;
+#elif defined(__x86_64__)
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
+// AMD's cores add on other units than they multiply on, and multiply bfloat16 twice as fast as
+// float32. Intel's share the units, and gain nothing from the bfloat16 instruction.
+static bool is_amd(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+// In vector operations for a row. Each column's sum over the lanes takes about eight.
+static bool is_faster_narrow(const tn_kernels *kernels, const tn_product_outline *p) {
+  size_t narrow = p->columns * (p->runs * tn_divide_up(p->run_length, kernels->gemm.lanes) + 8);
+  size_t plain = p->runs * p->run_length / (p->suits_winograd ? 2 : 1);
+  return p->columns <= kernels->products.narrow->max_columns && narrow * 3 < plain * 2;
+}
+
+const tn_gemm_kernel *tn_choose_product(const tn_kernels *kernels, const tn_product_outline *p) {
+  const tn_product_kernels *others = &kernels->products;
+  size_t depth = p->runs * p->run_length;
+  bool has_few_rows = p->rows && p->rows <= FEW_ROWS;
+  if (is_faster_narrow(kernels, p)) return others->narrow;
+  if (p->suits_winograd) return &kernels->gemm;
+  if (p->allows_bfloat16) {
+    if (others->bfloat16 && tn_runs_bfloat16() && is_amd() && depth >= BFLOAT16_DEPTH)
+      return others->bfloat16;
+    if (p->rows <= FEW_ROWS && p->runs == 1 && depth % 2 == 0 &&
+        depth * p->columns >= HALVED_WEIGHTS)
+      return others->halved;
+  }
+  if (others->paired && is_amd() && !getenv("NO_PAIR") && !has_few_rows &&
+      p->columns >= PAIRED_COLUMNS && depth >= PAIRED_DEPTH)
+    return others->paired;
+  return &kernels->gemm;
+}

@@ -1,0 +1,111 @@
+"""Convolutions and matrix products on every kernel that the engine picks, against ONNX Runtime."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tenon
+from graph_builder import Builder
+from oracle import assert_close, reference_session
+
+
+def floats(random, *shape, scale=1.0):
+    return (random.standard_normal(shape) * scale).astype(np.float32)
+
+
+def check(graph, output, bound=1e-5, **options):
+    model = graph.model(output)
+    alone = tenon.InferenceSession(model, threads=1, **options).run(None, graph.feeds)
+    assert_close(alone, reference_session(model).run(None, graph.feeds), bound=bound)
+    shared = tenon.InferenceSession(model, threads=3, **options).run(None, graph.feeds)
+    np.testing.assert_array_equal(shared[0], alone[0])
+    return alone[0]
+
+
+def random_convolution(random, op):
+    """With a scale, a residual and an activation after it, now and then."""
+    graph = Builder()
+    rank = int(random.choice([1, 2, 2, 2, 3]))
+    groups = int(random.choice([1, 1, 1, 2, 3]))
+    channels, filters = (int(random.choice([1, 2, 3, 5, 16, 24, 70, 130])) for _ in range(2))
+    kernel = random.choice([1, 2, 3, 3, 3, 4, 5][: 9 - 2 * rank], rank)
+    strides, dilations = random.choice([1, 1, 1, 2, 3], rank), random.choice([1, 1, 1, 2], rank)
+    sizes = (kernel - 1) * dilations + random.integers(2, [60, 16, 5][rank - 1], rank)
+    options = {
+        "group": groups,
+        "strides": strides.tolist(),
+        "dilations": dilations.tolist(),
+        "pads": random.integers(0, np.tile(kernel, 2)).tolist(),
+    }
+    shape = (groups * filters, channels) if op == "Conv" else (groups * channels, filters)
+    if op == "ConvTranspose":
+        options["output_padding"] = random.integers(0, strides).tolist()
+    weights = floats(random, *shape, *kernel, scale=(channels * kernel.prod()) ** -0.5)
+    x = graph.input(floats(random, random.integers(1, 3), groups * channels, *sizes))
+    weights = graph.input(weights) if random.random() < 0.2 else weights
+    bias = [floats(random, groups * filters)] if random.random() < 0.7 else []
+    y = graph(op, x, weights, *bias, **options)
+    if random.random() < 0.5:
+        y = graph("Mul", y, floats(random, groups * filters, *[1] * rank))
+    if random.random() < 0.3:
+        y = graph("Add", y, graph(op, x, weights, **options))
+    return graph, graph(random.choice(["Identity", "Relu", "Softsign"]), y)
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("seed", range(40))
+def test_random_convolutions(op, seed):
+    check(*random_convolution(np.random.default_rng(seed), op))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_convolutions_in_bfloat16(seed):
+    random = np.random.default_rng(1000 + seed)
+    check(*random_convolution(random, ["Conv", "ConvTranspose"][seed % 2]), 2e-2, precision="bf16")
+
+
+@pytest.mark.parametrize(
+    ("weights", "kernel"), [((64, 64, 3, 3), "winograd"), ((2, 256, 1, 1), "gemm narrow")]
+)
+def test_the_cheaper_method_is_taken(tmp_path, weights, kernel):
+    random, graph = np.random.default_rng(0), Builder()
+    y = graph("Conv", graph.input(floats(random, 1, weights[1], 28, 28)), floats(random, *weights))
+    assert kernel in graph.kernels(tmp_path, y)
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@pytest.mark.parametrize("kernel", [1, 3])
+@pytest.mark.parametrize("poison", [np.nan, np.inf, 1e30])
+def test_one_sample_never_changes_another(precision, kernel, poison):
+    random, graph = np.random.default_rng(1), Builder()
+    x = floats(random, 3, 128, 9, 9)
+    y = graph("Conv", graph.input(x), floats(random, 128, 128, kernel, kernel))
+    session = tenon.InferenceSession(graph.model(y), precision=precision)
+    (clean,) = session.run(None, graph.feeds)
+    x[1, 5, ::4, ::4] = poison
+    (spoiled,) = session.run(None, graph.feeds)
+    np.testing.assert_array_equal(spoiled[::2], clean[::2])
+    (expected,) = reference_session(graph.model(y)).run(None, graph.feeds)
+    for kind in (np.isnan, np.isposinf, np.isneginf):
+        np.testing.assert_array_equal(kind(spoiled), kind(expected))
+
+
+@pytest.mark.parametrize("rows", [1, 5, 64])
+def test_bfloat16_rounds_operands_and_nothing_else(rows):
+    random, graph = np.random.default_rng(2), Builder()
+    x, weights = floats(random, rows, 600), floats(random, 600, 200)
+    y = graph("MatMul", graph.input(x), weights)
+    (found,) = tenon.InferenceSession(graph.model(y), precision="bf16").run(None, graph.feeds)
+    short_x, short_weights = (a.astype(ml_dtypes.bfloat16).astype(float) for a in (x, weights))
+    # Whether the input is rounded too depends on the processor.
+    errors = [np.abs(found - a @ short_weights).max() for a in (x, short_x)]
+    assert min(errors) < 2e-4 < np.abs(found - x.astype(float) @ weights).max()
+
+
+def test_a_filter_bank_keeps_its_quiet_bands():
+    """A spectrum spans many orders of magnitude, and the logarithm that follows needs them all."""
+    random, graph = np.random.default_rng(3), Builder()
+    spectrum = (10 ** (np.linspace(4, -8, 257) + random.random((40, 257)))).astype(np.float32)
+    bands = np.maximum(1 - np.abs(np.arange(257)[:, None] - 2.0 * np.arange(128)) / 2.7, 0)
+    product = graph("MatMul", graph.input(spectrum), bands.astype(np.float32))
+    check(graph, graph("Log", product), bound=1e-6)
