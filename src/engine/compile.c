@@ -3,7 +3,9 @@
 #include "passes/passes.h"
 
 static tn_status simplify(tn_graph *graph, tn_inference *inference) {
+  TN_TRY(tn_widen_halves(graph, inference));
   TN_TRY(tn_lower_fused_operators(graph, inference));
+  TN_TRY(tn_lower_pads(graph, inference));
   TN_TRY(tn_recognize_layer_norms(graph, inference));
   TN_TRY(tn_recognize_activations(graph, inference));
   TN_TRY(tn_recognize_one_hot_products(graph, inference));

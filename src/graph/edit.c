@@ -100,6 +100,11 @@ tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute) {
   tn_arena *arena = &node->graph->model->arena;
   tn_attribute *copy;
   TN_TRY(tn_arena_copy(arena, attribute, sizeof *attribute, &copy));
+  for (size_t i = 0; i < node->attributes.count; i++) {
+    if (strcmp(node->attributes.items[i]->name, copy->name) != 0) continue;
+    node->attributes.items[i] = copy;
+    return NULL;
+  }
   TN_APPEND(arena, node->attributes, copy);
   return NULL;
 }
@@ -117,6 +122,26 @@ tn_status tn_node_take_place_of(tn_node *node, tn_node **replaced, size_t count)
       TN_APPEND(&node->graph->model->arena, node->origins, replaced[i]->origins.items[j]);
     tn_node_remove(replaced[i]);
   }
+  return NULL;
+}
+
+tn_status tn_node_rewire(tn_node *node, tn_value *const *inputs, tn_value *const *outputs,
+                         tn_node **copy) {
+  tn_arena *arena = &node->graph->model->arena;
+  TN_TRY(tn_arena_copy(arena, node, sizeof *node, copy));
+  tn_node *added = *copy;
+  added->id = node->graph->model->node_count++;
+  added->inputs.capacity = added->inputs.count;
+  added->outputs.capacity = added->outputs.count;
+  TN_TRY(
+      tn_arena_copy(arena, inputs, node->inputs.count * sizeof(tn_value *), &added->inputs.items));
+  TN_TRY(tn_arena_copy(arena, outputs, node->outputs.count * sizeof(tn_value *),
+                       &added->outputs.items));
+  TN_TRY(tn_node_connect(added));
+  TN_APPEND(arena, node->graph->nodes, added);
+  tn_node_remove(node);
+  for (size_t i = 0; i < added->outputs.count; i++)
+    if (outputs[i]) outputs[i]->producer = added;
   return NULL;
 }
 

@@ -28,10 +28,15 @@ typedef struct tn_node_spec {
 } tn_node_spec;
 
 tn_status tn_graph_add_node(tn_graph *graph, const tn_node_spec *spec, tn_node **node);
-// Copies `attribute`, but not what it points to.
+// Copies `attribute`, but not what it points to, in place of any of the same name.
 tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute);
 // Removes the `replaced` nodes and records that `node` stands for them. It reorders the array.
 tn_status tn_node_take_place_of(tn_node *node, tn_node **replaced, size_t count);
+
+// Puts a copy of the node in its place, with other inputs and outputs, as many as it had. The
+// outputs must have no other producer, and the node no subgraph.
+tn_status tn_node_rewire(tn_node *node, tn_value *const *inputs, tn_value *const *outputs,
+                         tn_node **copy);
 
 // Registers the node as a user of each of its inputs.
 tn_status tn_node_connect(tn_node *node);

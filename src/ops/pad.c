@@ -84,6 +84,24 @@ tn_status tn_plan_pad(const tn_call *call, const tn_view *source, tn_axis_order 
   return NULL;
 }
 
+tn_status tn_pads_with_zeros(const tn_call *call, int64_t *before, int64_t *after, bool *does) {
+  const pad_params *params = call->params;
+  const tn_operand *filler = tn_input(call, 2);
+  margins pads;
+  TN_TRY(resolve_margins(call, &pads));
+  double value = filler ? 1 : params->value;
+  if (filler && filler->data && tn_dtype_classify(filler->type) == TN_CLASS_FLOAT)
+    tn_convert(filler->type, filler->data, TN_FLOAT64, &value, 1);
+  *does = pads.known && params->mode == TN_PAD_CONSTANT && value == 0;
+  for (int i = 0; i < call->inputs[0]->rank; i++) {
+    before[i] = pads.before[i];
+    after[i] = pads.after[i];
+    *does &= tn_dim_is_constant(before[i]) && tn_dim_is_constant(after[i]) && before[i] >= 0 &&
+             after[i] >= 0;
+  }
+  return NULL;
+}
+
 static tn_status run_pad(const tn_call *call) {
   tn_view source = tn_operand_view(call->inputs[0]);
   tn_pad pad;

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import tenon
 from graph_builder import Builder
@@ -109,3 +110,48 @@ def test_a_filter_bank_keeps_its_quiet_bands():
     bands = np.maximum(1 - np.abs(np.arange(257)[:, None] - 2.0 * np.arange(128)) / 2.7, 0)
     product = graph("MatMul", graph.input(spectrum), bands.astype(np.float32))
     check(graph, graph("Log", product), bound=1e-6)
+
+
+@pytest.mark.parametrize("reader", ["Conv", "AveragePool"])
+@pytest.mark.parametrize(
+    ("pads", "filler", "mode", "is_absorbed"),
+    [
+        ([0, 0, 1, 0, 0, 0, 2, 1], 0.0, "constant", True),
+        ([0, 0, 1, 1, 0, 0, 1, 1], 0.5, "constant", False),
+        ([0, 0, 1, 1, 0, 0, 1, 1], 0.0, "reflect", False),
+        ([0, 0, -1, 1, 0, 0, 1, 1], 0.0, "constant", False),
+        ([1, 0, 1, 1, 0, 0, 1, 1], 0.0, "constant", False),
+    ],
+)
+def test_only_zeros_around_an_image_join_its_reader(
+    tmp_path, reader, pads, filler, mode, is_absorbed
+):
+    random, graph = np.random.default_rng(4), Builder()
+    padded = graph("Pad", graph.input(floats(random, 1, 16, 9, 8)), pads, filler, mode=mode)
+    if reader == "Conv":
+        y = graph("Conv", padded, floats(random, 16, 1, 3, 3), group=16, pads=[1, 0, 0, 1])
+    else:
+        y = graph("AveragePool", padded, kernel_shape=[3, 2], strides=[2, 1])
+    check(graph, y)
+    assert ("pad" not in graph.kernels(tmp_path, y)) == is_absorbed
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_half_precision_models_use_the_kernels_and_round_once(tmp_path, dtype):
+    def build(kind):
+        random, graph = np.random.default_rng(5), Builder(22)
+
+        def numbers(*shape, scale=1.0):
+            return floats(random, *shape, scale=scale).astype(dtype).astype(kind)
+
+        x = graph.input(numbers(1, 32, 20, 20).astype(np.float32))
+        x = graph("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(kind)))
+        y = graph("Relu", graph("Conv", x, numbers(32, 32, 3, 3, scale=0.1), numbers(32)))
+        y = graph("Flatten", graph("GlobalAveragePool", graph("Concat", y, y, axis=1)))
+        return graph, graph("Cast", graph("Gemm", y, numbers(64, 10)), to=TensorProto.FLOAT)
+
+    (half, output), (single, same_output) = build(dtype), build(np.float32)
+    (found,) = tenon.InferenceSession(half.model(output)).run(None, half.feeds)
+    (exact,) = reference_session(single.model(same_output)).run(None, single.feeds)
+    np.testing.assert_array_equal(found, exact.astype(dtype).astype(np.float32))
+    assert "winograd" in half.kernels(tmp_path, output)
