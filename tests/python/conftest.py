@@ -14,6 +14,7 @@ TEST_DATA = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared")).reso
 IMPORT_PATHS = [str(BUILD / "python"), str(ROOT)]
 sys.path[:0] = IMPORT_PATHS
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*IMPORT_PATHS, os.getenv("PYTHONPATH")]))
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_configure(config):

@@ -15,11 +15,13 @@ from backend_cases import disagreement_in, failure_of, is_network, node_cases, s
 from conftest import ROOT
 
 QUICK_NETWORKS = re.compile("test_(shufflenet|squeezenet)")
+# The engine computes these in float32, which is exact enough.
+WIDENED = re.compile(r"test_logsoftmax_small_log_probability_float16_.*")
 
 
 def parameters(name, node_by_node):
     marks = []
-    if reason := disagreement_in(name):
+    if (reason := disagreement_in(name)) and (node_by_node or not WIDENED.fullmatch(name)):
         marks.append(pytest.mark.xfail(reason=reason, strict=True))
     if is_network(suite()[name]):
         marks.append(pytest.mark.heavy)

@@ -1,10 +1,12 @@
-// The plain GEMM microkernel. Every sum runs in the order of the depth, whatever the tile.
+// The plain GEMM microkernel.
 #include "kernels/vectorized/tile.h"
 
 INLINE void multiply_tile(const tn_panel_product *p, operands *o, size_t row, const int rows,
                           const int vectors) {
   tile_sums sums;
-  if (p->scales)
+  // A later block of the depth is summed apart, which keeps the error of a long sum down.
+  bool from_zero = p->scales || p->resume;
+  if (from_zero)
     EACH_ROW EACH_VECTOR sums[r][v] = vec_splat(0);
   else
     start_sums(p, o, row, sums, rows, vectors);
@@ -28,7 +30,7 @@ INLINE void multiply_tile(const tn_panel_product *p, operands *o, size_t row, co
     } while (++at != end);
   }
   o->fetch = fetch;
-  store_sums(p, o, row, p->scales, sums, rows, vectors);
+  store_sums(p, o, row, from_zero, sums, rows, vectors);
 }
 
 TILE_TABLE(tiles, multiply_tile, TILE_ROWS);

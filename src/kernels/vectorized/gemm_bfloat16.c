@@ -32,7 +32,7 @@ INLINE void multiply_halved(const tn_panel_product *p, operands *o, size_t row, 
     }
   }
   o->fetch = fetch;
-  store_sums(p, o, row, NULL, sums, rows, vectors);
+  store_sums(p, o, row, false, sums, rows, vectors);
 }
 
 TILE_TABLE(halved_tiles, multiply_halved, HALVED_ROWS);
@@ -85,7 +85,7 @@ INLINE void multiply_pairs(const tn_panel_product *p, operands *o, size_t row, c
     }
   }
   o->fetch = fetch;
-  store_sums(p, o, row, NULL, sums, rows, vectors);
+  store_sums(p, o, row, false, sums, rows, vectors);
 }
 
 TILE_TABLE(pair_tiles, multiply_pairs, TILE_ROWS);

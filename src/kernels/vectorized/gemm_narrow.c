@@ -39,7 +39,7 @@ INLINE void multiply_narrow(const tn_panel_product *p, operands *o, size_t row, 
     EACH_VECTOR totals[v % LANES] = vec_sum(parts[r][v]);
     sums[r][0] += totals;
   }
-  store_sums(p, o, row, NULL, sums, rows, 1);
+  store_sums(p, o, row, false, sums, rows, 1);
 }
 
 TILE_TABLE(tiles, multiply_narrow, NARROW_ROWS);

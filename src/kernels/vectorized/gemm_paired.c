@@ -214,7 +214,7 @@ INLINE void multiply_paired(const tn_panel_product *p, operands *o, size_t row, 
   for (; a != start + p->depth; a++, b += vectors * LANES)
     add_plain_step(sums, a, b, rows, vectors);
   EACH_ROW EACH_VECTOR sums[r][v] *= start[r * TN_PREPARED_STRIDE + ROW_SCALE];
-  store_sums(p, o, row, p->scales, sums, rows, vectors);
+  store_sums(p, o, row, true, sums, rows, vectors);
 }
 
 TILE_TABLE(tiles, multiply_paired, PAIRED_ROWS);

@@ -50,31 +50,34 @@ INLINE size_t tail_of(const tn_panel_product *p, const int vectors) {
   return p->columns - (size_t)(vectors - 1) * LANES;
 }
 
-// Sets the sums to what the products are added to or, if `scales` is given, scales and adds to it.
-INLINE void load_sums(const tn_panel_product *p, const float *c, const float *scales,
-                      tile_sums sums, const int rows, const int vectors, size_t tail) {
+// Sets the sums to what the products are added to, or else scales them and adds that.
+INLINE void load_sums(const tn_panel_product *p, const float *c, tile_sums sums, const int rows,
+                      const int vectors, size_t tail, const bool adds) {
+  vec scales[MAX_VECTORS];
+  EACH_VECTOR scales[v] = adds && p->scales ? vec_load(p->scales + v * LANES) : vec_splat(1);
   const float *bias = p->finish.bias;
   if (p->resume) {
     EACH_ROW EACH_VECTOR {
       vec start = vec_load_some(c + r * p->c_stride + v * LANES, WIDTH(v));
-      sums[r][v] = scales ? vec_fma(sums[r][v], vec_load(scales + v * LANES), start) : start;
+      sums[r][v] = adds ? vec_fma(sums[r][v], scales[v], start) : start;
     }
     return;
   }
   EACH_VECTOR {
     vec start = bias ? vec_load_some(bias + v * LANES, WIDTH(v)) : vec_splat(0);
-    EACH_ROW sums[r][v] = scales ? vec_fma(sums[r][v], vec_load(scales + v * LANES), start) : start;
+    EACH_ROW sums[r][v] = adds ? vec_fma(sums[r][v], scales[v], start) : start;
   }
 }
 
 INLINE void start_sums(const tn_panel_product *p, const operands *o, size_t row, tile_sums sums,
                        const int rows, const int vectors) {
-  load_sums(p, o->c + (ptrdiff_t)row * p->c_stride, NULL, sums, rows, vectors, tail_of(p, vectors));
+  load_sums(p, o->c + (ptrdiff_t)row * p->c_stride, sums, rows, vectors, tail_of(p, vectors),
+            false);
 }
 
-INLINE void store_lanes(const tn_panel_product *p, size_t row, float *c, const float *scales,
+INLINE void store_lanes(const tn_panel_product *p, size_t row, float *c, bool from_zero,
                         tile_sums sums, const int rows, const int vectors, size_t tail) {
-  if (scales) load_sums(p, c, scales, sums, rows, vectors, tail);
+  if (from_zero) load_sums(p, c, sums, rows, vectors, tail, true);
   if (p->finish.residual) {
     ptrdiff_t stride = p->finish.residual_stride;
     const float *residual = p->finish.residual + (ptrdiff_t)row * stride;
@@ -88,15 +91,15 @@ INLINE void store_lanes(const tn_panel_product *p, size_t row, float *c, const f
   EACH_ROW EACH_VECTOR vec_store_some(c + r * stride + v * LANES, sums[r][v], WIDTH(v));
 }
 
-// Sums that have `scales` did not begin with start_sums.
-INLINE void store_sums(const tn_panel_product *p, const operands *o, size_t row,
-                       const float *scales, tile_sums sums, const int rows, const int vectors) {
+// Sums that began `from_zero`, and not with start_sums, may have scales.
+INLINE void store_sums(const tn_panel_product *p, const operands *o, size_t row, bool from_zero,
+                       tile_sums sums, const int rows, const int vectors) {
   float *c = o->c + (ptrdiff_t)row * p->c_stride;
   size_t tail = tail_of(p, vectors);
   if (tail == LANES)
-    store_lanes(p, row, c, scales, sums, rows, vectors, LANES);
+    store_lanes(p, row, c, from_zero, sums, rows, vectors, LANES);
   else
-    store_lanes(p, row, c, scales, sums, rows, vectors, tail);
+    store_lanes(p, row, c, from_zero, sums, rows, vectors, tail);
 }
 
 // Multiplies `count` tiles of one shape.
@@ -106,11 +109,11 @@ typedef void (*tile_function)(const tn_panel_product *p, operands *o, size_t row
   make(1, v, __VA_ARGS__) make(2, v, __VA_ARGS__) make(3, v, __VA_ARGS__) make(4, v, __VA_ARGS__) \
       make(5, v, __VA_ARGS__) make(6, v, __VA_ARGS__) make(7, v, __VA_ARGS__)                     \
           make(8, v, __VA_ARGS__)
-#define EACH_SHAPE(make, ...)                                         \
-  EACH_HEIGHT(make, 1, __VA_ARGS__)                                   \
-  EACH_HEIGHT(make, 2, __VA_ARGS__)                                   \
-  EACH_HEIGHT(make, 3, __VA_ARGS__) EACH_HEIGHT(make, 4, __VA_ARGS__) \
-      EACH_HEIGHT(make, 5, __VA_ARGS__)
+#define EACH_SHAPE(make, ...)       \
+  EACH_HEIGHT(make, 1, __VA_ARGS__) \
+  EACH_HEIGHT(make, 2, __VA_ARGS__) \
+  EACH_HEIGHT(make, 3, __VA_ARGS__) \
+  EACH_HEIGHT(make, 4, __VA_ARGS__) EACH_HEIGHT(make, 5, __VA_ARGS__)
 
 // Shapes that do not fit the registers compile to nothing.
 #define TILE_FUNCTION(rows, vectors, body, height)                                          \
