@@ -23,7 +23,7 @@ INLINE void multiply_tile(const tn_panel_product *p, operands *o, size_t row, co
       vec weights[MAX_VECTORS];
       EACH_VECTOR weights[v] = vec_load(b + v * LANES);
       EACH_ROW {
-        vec factor = vec_splat(a[r][at]);
+        vec factor = vec_load_splat(&a[r][at]);
         EACH_VECTOR sums[r][v] = vec_accumulate(sums[r][v], factor, weights[v]);
       }
       b += vectors * LANES;

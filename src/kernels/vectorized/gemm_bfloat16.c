@@ -24,7 +24,7 @@ INLINE void multiply_halved(const tn_panel_product *p, operands *o, size_t row, 
         weights[v] = half ? vec_later_half(pairs) : vec_earlier_half(pairs);
       }
       EACH_ROW {
-        vec factor = vec_splat(a[r][at + half]);
+        vec factor = vec_load_splat(&a[r][at + half]);
         EACH_VECTOR sums[r][v] = vec_accumulate(sums[r][v], factor, weights[v]);
       }
       // Loading the pairs again is cheaper than spilling sums to keep them.
@@ -80,7 +80,7 @@ INLINE void multiply_pairs(const tn_panel_product *p, operands *o, size_t row, c
     vec weights[MAX_VECTORS];
     EACH_VECTOR weights[v] = vec_load(b + v * LANES);
     EACH_ROW {
-      vec factors = vec_splat(a[r * TN_PREPARED_STRIDE]);
+      vec factors = vec_load_splat(&a[r * TN_PREPARED_STRIDE]);
       EACH_VECTOR sums[r][v] = vec_accumulate_pairs(sums[r][v], factors, weights[v]);
     }
   }

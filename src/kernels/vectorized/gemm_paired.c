@@ -175,7 +175,7 @@ INLINE void add_plain_step(tile_sums sums, const float *a, const float *b, const
   vec weights[MAX_VECTORS];
   EACH_VECTOR weights[v] = vec_load(b + v * LANES);
   EACH_ROW {
-    vec factor = vec_splat(a[r * TN_PREPARED_STRIDE]);
+    vec factor = vec_load_splat(&a[r * TN_PREPARED_STRIDE]);
     EACH_VECTOR sums[r][v] = vec_accumulate(sums[r][v], factor, weights[v]);
   }
 }
@@ -187,8 +187,8 @@ INLINE void add_pair(tile_sums sums, const float *a, const float *b, const int r
   EACH_VECTOR first[v] = vec_load(b + v * LANES);
   EACH_VECTOR second[v] = vec_load(b + (vectors + v) * LANES);
   EACH_ROW {
-    vec a0 = vec_splat(a[r * TN_PREPARED_STRIDE]);
-    vec a1 = vec_splat(a[r * TN_PREPARED_STRIDE + 1]);
+    vec a0 = vec_load_splat(&a[r * TN_PREPARED_STRIDE]);
+    vec a1 = vec_load_splat(&a[r * TN_PREPARED_STRIDE + 1]);
     EACH_VECTOR sums[r][v] = vec_accumulate(sums[r][v], a0 + second[v], a1 + first[v]);
   }
 }

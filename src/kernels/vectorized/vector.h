@@ -53,6 +53,18 @@ INLINE vec vec_accumulate(vec sum, vec a, vec b) {
 #endif
 }
 
+// The float at `from` in every lane. On Zen 4 the instruction for floats takes a turn on an add
+// unit, and the one for integers does not: a third of a paired product's speed.
+INLINE vec vec_load_splat(const float *from) {
+#if defined(TN_ISA_avx2) || (defined(TN_ISA_avx512) && !defined(TN_EMULATE_AVX512))
+  vec x;
+  __asm__("vpbroadcastd %1, %0" : "=v"(x) : "m"(*from));
+  return x;
+#else
+  return vec_splat(*from);
+#endif
+}
+
 // `count` is from 1 to LANES.
 INLINE vec vec_load_some(const void *from, size_t count) {
   return count == LANES ? vec_load(from) : vec_load_part(from, count);
