@@ -8,15 +8,14 @@
 
 enum { MAX_SLIDING_RANK = 4 };
 
-// Whether, at most sizes, it has taps enough to each phase of its stride, and not too many.
+// Whether it has taps enough to each phase of its stride, on axes where they are not too many.
 static bool suits_winograd(const tn_window_params *params, const tn_view *weights) {
   double taps = 1;
   for (int axis = 2; axis < weights->rank; axis++) {
     int64_t stride =
         (size_t)axis - 2 < params->strides.count ? params->strides.values[axis - 2] : 1;
     double along = (double)weights->dims[axis] / (double)TN_MAX(stride, 1);
-    if (along >= TN_MAX_POINTS) return false;
-    taps *= TN_MAX(along, 1);
+    if (along < TN_MAX_POINTS) taps *= TN_MAX(along, 1);
   }
   return weights->rank <= 4 && taps >= 3;
 }
@@ -199,12 +198,13 @@ static tn_status run_winograd(const void *state, void *const *memory,
 static bool choose_winograd(const tn_binder *binder, const tn_window *window,
                             const tn_packing *packing, tn_winograd *winograd) {
   *winograd = (tn_winograd){.kernels = binder->kernels,
+                            .kernel = packing->kernel,
                             .down = {axis_down(window)},
                             .across = {window->axes[window->rank - 1]},
                             .groups = (size_t)packing->batch.dims[0],
                             .channels = packing->layout.inner_count,
                             .filters = packing->columns};
-  return window->rank <= 2 && packing->kernel == &binder->kernels->gemm &&
+  return window->rank <= 2 && packing->kernel->pack == binder->kernels->gemm.pack &&
          tn_winograd_choose(winograd);
 }
 

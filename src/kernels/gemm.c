@@ -1,7 +1,6 @@
 #include "kernels/gemm.h"
 
 #include <math.h>
-#include <string.h>
 
 // Sized for the smallest L2 cache of current x86 and Arm cores, 512 KB.
 enum {
@@ -24,6 +23,8 @@ tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, s
   for (size_t i = 0; i < run_count; i++) gemm->depth += runs[i].length;
 
   gemm->prepares = kernel->prepare && gemm->row_count >= kernel->least_rows;
+  gemm->prepared_stride =
+      tn_odd_lines(tn_packed_depth(kernel, tn_block_depth(kernel, gemm->depth)));
   // With one tile of rows nothing is read twice, so blocks would only interrupt the stream of B.
   bool is_one_block = gemm->row_count <= kernel->rows && !gemm->prepares;
   size_t limit = is_one_block ? SIZE_MAX : tn_block_depth(kernel, gemm->depth);
@@ -76,20 +77,28 @@ typedef struct matrix {
   float *prepared;  // NULL if A is read where it lies.
 } matrix;
 
-// Each stretch of rows goes to the kernel that takes it.
-static void multiply_stretches(const matrix *m, const tn_panel_product *whole,
-                               const bool *is_refused) {
-  for (size_t first = 0, end; first < whole->rows; first = end) {
-    const bool *other = memchr(is_refused + first, !is_refused[first], whole->rows - first);
-    end = other ? (size_t)(other - is_refused) : whole->rows;
-    tn_panel_product part = *whole;
+void tn_multiply_prepared(const tn_gemm_kernel *kernel, const tn_panel_product *product,
+                          const float *prepared, const ptrdiff_t *offsets) {
+  const tn_row_balance *balances = kernel->balance ? product->row_balances : NULL;
+  const tn_row_run whole_row = {0, product->depth};
+  for (size_t first = 0, end; first < product->rows; first = end) {
+    bool is_refused = balances && balances[first].scale < 0;
+    end = balances ? first + 1 : product->rows;
+    while (end < product->rows && (balances[end].scale < 0) == is_refused) end++;
+    tn_panel_product part = *product;
     part.rows = end - first;
-    part.row_offsets += first;
+    part.row_offsets = (is_refused ? part.row_offsets : offsets) + first;
     part.c += (ptrdiff_t)first * part.c_stride;
     if (part.finish.residual)
       part.finish.residual += (ptrdiff_t)first * part.finish.residual_stride;
-    if (!is_refused[first]) part.a = m->prepared + first * TN_PREPARED_STRIDE;
-    (is_refused[first] ? m->gemm->kernel->multiply : m->gemm->kernel->multiply_prepared)(&part);
+    if (is_refused) {
+      kernel->multiply(&part);
+      continue;
+    }
+    part.a = prepared;
+    part.runs = &whole_row;
+    if (balances) part.row_balances += first;
+    kernel->multiply_prepared(&part);
   }
 }
 
@@ -110,12 +119,16 @@ static void multiply_block(const matrix *m, range rows, range panels) {
   const tn_gemm_kernel *kernel = gemm->kernel;
   const tn_epilogue *epilogue = &gemm->epilogue;
   ptrdiff_t offsets[MAX_BLOCK_ROWS];
-  bool is_refused[MAX_BLOCK_ROWS];
+  ptrdiff_t prepared_offsets[MAX_BLOCK_ROWS];
+  tn_row_balance balances[MAX_BLOCK_ROWS];
+  for (size_t i = 0; m->prepared && i < rows.end - rows.begin; i++)
+    prepared_offsets[i] = (ptrdiff_t)(i * gemm->prepared_stride);
   list_rows(&gemm->rows, rows.begin, rows.end - rows.begin, offsets);
   float *c = m->streams[TN_GEMM_C] + (ptrdiff_t)rows.begin * epilogue->strides[TN_GEMM_C];
   tn_panel_product product = {.rows = rows.end - rows.begin,
                               .a = m->streams[TN_GEMM_A],
                               .row_offsets = offsets,
+                              .row_balances = balances,
                               .c_stride = epilogue->strides[TN_GEMM_C]};
   size_t done = 0;
   for (size_t i = 0; i < gemm->depth_blocks.count; i++, done += product.depth) {
@@ -126,8 +139,9 @@ static void multiply_block(const matrix *m, range rows, range panels) {
     product.depth = block->depth;
     product.resume = i > 0;
     if (m->prepared)
-      kernel->prepare(&product, kernel->balance ? m->balance.energies + done : NULL, m->prepared,
-                      is_refused);
+      kernel->prepare(&product,
+                      (tn_balance_target){kernel->balance ? m->balance.energies + done : NULL, 1},
+                      m->prepared, prepared_offsets, balances);
     for (size_t panel = panels.begin; panel < panels.end; panel++) {
       size_t column = panel * kernel->columns;
       product.columns = TN_MIN(panel_width(gemm, panel), gemm->columns - column);
@@ -142,7 +156,7 @@ static void multiply_block(const matrix *m, range rows, range panels) {
       if (kernel->balance && m->prepared)
         product.corrections = m->balance.corrections + i * m->balance.stride + column;
       if (m->prepared)
-        multiply_stretches(m, &product, is_refused);
+        tn_multiply_prepared(kernel, &product, m->prepared, prepared_offsets);
       else
         kernel->multiply(&product);
     }
@@ -238,7 +252,8 @@ tn_status tn_gemm_run(const tn_gemm *gemm, tn_team team, tn_arena *scratch, void
   gemm_job job = {gemm, streams, 1, 1, 1};
   if (team.size > 1) cut_tasks(&job, team.size);
   if (gemm->prepares) {
-    job.prepared_size = TN_MIN(gemm->row_count, MAX_BLOCK_ROWS) * TN_PREPARED_STRIDE;
+    job.prepared_size =
+        TN_MIN(gemm->row_count, MAX_BLOCK_ROWS) * gemm->prepared_stride + gemm->kernel->lanes;
     TN_TRY(tn_arena_reserve(scratch, (size_t)TN_MAX(team.size, 1),
                             job.prepared_size * sizeof(float), &job.prepared));
   }

@@ -9,6 +9,16 @@
 #include "kernels/chain.h"
 #include "kernels/packing.h"
 
+// Multiplies rows that the kernel has prepared, and by its plain method those that it refused.
+void tn_multiply_prepared(const tn_gemm_kernel *kernel, const tn_panel_product *product,
+                          const float *prepared, const ptrdiff_t *offsets);
+
+// Strides that are an odd number of cache lines spread rows over the cache's sets.
+static inline size_t tn_odd_lines(size_t floats) {
+  const size_t line = TN_CACHE_LINE / sizeof(float);
+  return (tn_divide_up(floats, line) | 1) * line;
+}
+
 // The first streams of a product's epilogue.
 enum { TN_GEMM_C, TN_GEMM_A, TN_GEMM_B, TN_GEMM_STREAMS };
 
@@ -31,6 +41,7 @@ typedef struct tn_gemm {
   // Set by tn_gemm_plan.
   size_t depth, batch_count, row_count, panel_count;
   bool prepares;
+  size_t prepared_stride;
   TN_LIST(tn_depth_block) depth_blocks;
 } tn_gemm;
 

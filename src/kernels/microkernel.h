@@ -21,6 +21,13 @@ typedef struct tn_row_run {
   size_t length;  // Not 0.
 } tn_row_run;
 
+// What preparing a row of A leaves beside it.
+typedef struct tn_row_balance {
+  float scale;  // Negative if the row is refused, and left to the plain kernel.
+  // Added once before the sum and once after, which halves how far the sum strays on the way.
+  float correction;
+} tn_row_balance;
+
 // C = A B for some rows of A and one packed panel of B.
 typedef struct tn_panel_product {
   size_t rows, columns;
@@ -33,9 +40,11 @@ typedef struct tn_panel_product {
   size_t next_size;         // In floats; 0 for as many as `b` has.
   float *c;
   ptrdiff_t c_stride;
-  bool resume;               // The sums are added to C, not to the bias.
-  const float *scales;       // A factor for each column's sums, in whole vectors; or NULL.
-  const float *corrections;  // For a paired product: what its pairs add to each column.
+  bool resume;          // The sums are added to C, not to the bias.
+  const float *scales;  // A factor for each column's sums, in whole vectors; or NULL.
+  // For a paired product: what cancels the pairs' extra terms in each column, and each row's own.
+  const float *corrections;
+  const tn_row_balance *row_balances;
   tn_finish finish;
   // The product is done this many more times, on operands that are each a step further on.
   size_t repeats;
@@ -58,8 +67,11 @@ typedef struct tn_balance {
   float *suitability;  // 1, or 0 if the matrix is to be multiplied plainly.
 } tn_balance;
 
-// A row of A in the form that a kernel wants takes this many floats: an odd number of cache lines.
-enum { TN_PREPARED_STRIDE = 19 * 16 };
+// The rows of B that a block of A will meet.
+typedef struct tn_balance_target {
+  const float *energies;
+  float size;  // How many times larger they are than when they were balanced.
+} tn_balance_target;
 
 // A microkernel and the packing that it reads.
 typedef struct tn_gemm_kernel {
@@ -78,13 +90,16 @@ typedef struct tn_gemm_kernel {
 
   // The rest is for kernels that work on a copy of A, if it has `least_rows` or more.
   size_t least_rows;
-  // Copies the rows and runs of `product`, and marks those that are left to `multiply`.
-  void (*prepare)(const tn_panel_product *product, const float *energies, float *prepared,
-                  bool *is_refused);
-  // `a` is the copy; the rows' offsets and runs are not used.
+  // Copies each row's runs into one, at its offset in `prepared`, and may write a vector past it.
+  // `target` and `balances` are for a kernel that balances, which can also work in place.
+  void (*prepare)(const tn_panel_product *product, tn_balance_target target, float *prepared,
+                  const ptrdiff_t *offsets, tn_row_balance *balances);
+  // The product's `a` and offsets are the copy's. It is not repeated.
   void (*multiply_prepared)(const tn_panel_product *product);
   // Follows `pack`, with `balance` pointing at the panel's first column.
   void (*balance)(float *panel, size_t depth, size_t columns, const tn_balance *balance);
+  // Finds the corrections alone, for one block of a panel that is balanced already.
+  void (*correct)(const float *panel, size_t depth, size_t columns, float *corrections);
 } tn_gemm_kernel;
 
 // The other ways to multiply by constant weights. One that the instruction set lacks is NULL.

@@ -1,11 +1,12 @@
 // Winograd convolution over channels-last pixels, for windows of up to 7 taps a side.
 //
 // It reads the same packed weights as the direct convolution, and transforms them a piece at a
-// time as it goes. That costs as much as two or three more tiles, and spares memory, its bandwidth
+// time as it goes. That costs as much as five or six more tiles, and spares memory, its bandwidth
 // and loading time a fourfold growth of the weights. It also leaves the tile free until binding.
 //
 // A strided convolution is a dense one with fewer taps, whose channels are the input's at each
-// phase of the stride. A dilated one is a dense one on each of several interleaved grids.
+// phase of the stride. A dilated one is a dense one on each of several interleaved grids. A tile of
+// one point leaves its axis untransformed, with each tap as a phase.
 #ifndef TN_KERNELS_WINOGRAD_H
 #define TN_KERNELS_WINOGRAD_H
 
@@ -21,6 +22,7 @@ typedef struct tn_winograd_axis {
 // Its streams are a GEMM's. The epilogue's rows are the output's pixels.
 typedef struct tn_winograd {
   const tn_kernels *kernels;
+  const tn_gemm_kernel *kernel;  // The plain one or the paired one.
   tn_winograd_axis down, across;
   size_t batch, groups;
   size_t channels, filters;  // Of one group.
@@ -32,6 +34,8 @@ typedef struct tn_winograd {
 bool tn_winograd_choose(tn_winograd *convolution);
 // Gives the axis a tile of 1, 4, 6 or 8 points. False if its window does not suit that.
 bool tn_winograd_set_points(tn_winograd_axis *axis, size_t points);
+// Whether its products are paired, with the tile that is set.
+bool tn_winograd_pairs(const tn_winograd *convolution);
 // About how many cycles one sample takes with the tile that is set.
 double tn_winograd_cycles(const tn_winograd *convolution);
 

@@ -1,81 +1,111 @@
-// The cost model that picks a Winograd tile, or the direct method.
+// The cost model that picks a Winograd tile, or the direct method. Its unit is the time of one
+// multiply-add on a vector; the other costs were fitted to single layers.
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "kernels/product_choice.h"
 #include "kernels/winograd.h"
 #include "kernels/winograd_transforms.h"
 
 bool tn_winograd_set_points(tn_winograd_axis *axis, size_t points) {
   const tn_window_axis *window = &axis->window;
-  if (window->stride > 1 && window->dilation > 1) return false;
+  axis->points = points;
+  if (points == 1) {
+    axis->phases = (size_t)window->kernel;
+    axis->taps = axis->outputs = 1;
+    axis->tiles = (size_t)window->output;
+    return true;
+  }
   axis->phases = (size_t)TN_MIN(window->stride, window->kernel);
   axis->taps = tn_divide_up((size_t)window->kernel, (size_t)window->stride);
-  if (axis->taps == 1 ? points != 1 : points <= axis->taps) return false;
-  axis->points = points;
+  if ((window->stride > 1 && window->dilation > 1) || axis->taps == 1 || points <= axis->taps)
+    return false;
   axis->outputs = points - axis->taps + 1;
   size_t grids = (size_t)window->dilation;
   axis->tiles = grids * tn_divide_up(tn_divide_up((size_t)window->output, grids), axis->outputs);
   return true;
 }
 
+static size_t depth_of(const tn_winograd *c) {
+  return c->down.phases * c->across.phases * c->channels;
+}
+
+bool tn_winograd_pairs(const tn_winograd *c) {
+  return c->kernel->balance && !getenv("W_PLAIN") &&
+         c->down.tiles * c->across.tiles >= c->kernel->least_rows &&
+         tn_pairing_pays(c->kernels, c->filters, depth_of(c));
+}
+
 static double vectors(const tn_winograd *c, size_t count) {
-  return (double)tn_divide_up(count, c->kernels->gemm.lanes);
+  return (double)tn_divide_up(count, c->kernel->lanes);
 }
 
-// Two units multiply and add, and each sum costs a few cycles to start and store.
-static double product_cycles(const tn_winograd *c, double depth) {
-  return vectors(c, c->filters) * (depth / 2 + 2);
+// For one row.
+static double product_cost(const tn_winograd *c, double depth, bool is_paired) {
+  if (!is_paired) return vectors(c, c->filters) * (depth * 1.04 + 4);
+  double step = c->kernel->lanes < 16 ? 0.9 : 0.74;
+  return vectors(c, c->filters) * (depth * step + 6) + depth / (double)c->kernel->lanes * 8 + 20;
 }
 
-static double direct_cycles(const tn_winograd *c) {
+static double direct_cost(const tn_winograd *c) {
   const tn_window_axis *down = &c->down.window;
   const tn_window_axis *across = &c->across.window;
-  return (double)c->groups * (double)down->output * (double)across->output *
-         product_cycles(c, (double)down->kernel * (double)across->kernel * (double)c->channels);
+  double depth = (double)down->kernel * (double)across->kernel * (double)c->channels;
+  double padding = vectors(c, c->channels) * 4 * (double)(down->stride * across->stride);
+  return (double)down->output * (double)across->output *
+         (product_cost(c, depth, c->kernel->balance) + padding);
 }
 
-// Per vector, for one pass. A call's fixed cost shows where there are few channels.
-static double pass_cycles(const tn_winograd_axis *axis) { return axis->points == 8 ? 2 : 1.5; }
-
-double tn_winograd_cycles(const tn_winograd *c) {
+static double transformed_cost(const tn_winograd *c) {
+  bool is_paired = tn_winograd_pairs(c);
   double tiles = (double)c->down.tiles * (double)c->across.tiles;
   double points = (double)(c->down.points * c->across.points);
-  double phases = (double)(c->down.phases * c->across.phases);
-  double depth = phases * (double)c->channels;
-  double passes = pass_cycles(&c->down) + pass_cycles(&c->across);
-  double inputs = phases * (points * (vectors(c, c->channels) * passes + 3) + 60);
-  double outputs = vectors(c, c->filters) * (points * passes * 0.8 + 30);
-  // The filters are transformed again for each block of about 48 tiles.
-  double taps = (double)(c->down.taps * c->across.taps);
-  double filters =
-      depth * vectors(c, c->filters) * (points * 0.6 + taps * (double)c->down.points * 0.5);
+  double depth = (double)depth_of(c);
+  // The phases across share vectors, and a call's fixed cost shows where there are few channels.
+  double inputs = (double)c->down.phases *
+                  (points * (vectors(c, c->across.phases * c->channels) * 8 + 6) + 120);
+  double outputs = vectors(c, c->filters) * (points * 5 + 40) + 60;
+  // The filters are transformed again for each block of about 64 tiles.
+  double filters = depth * vectors(c, c->filters) * points * (is_paired ? 6 : 5);
   // Fewer than four rows cannot keep the units busy.
-  double products = TN_MAX(tiles, 4) * points * product_cycles(c, depth);
-  return (double)c->groups *
-         (tiles * (inputs + outputs) + products + TN_MAX(tiles / 48, 1) * filters);
+  double products = TN_MAX(tiles, 4) * points * product_cost(c, depth, is_paired);
+  return tiles * (inputs + outputs) + products + TN_MAX(tiles / 64, 1) * filters;
+}
+
+double tn_winograd_cycles(const tn_winograd *c) {
+  return (double)c->groups * transformed_cost(c) / 2;
+}
+
+// More points lose accuracy, and gain little for few taps.
+static bool try_points(tn_winograd_axis *axis, size_t points) {
+  return tn_winograd_set_points(axis, points) && (points < TN_MAX_POINTS || axis->taps > 3);
 }
 
 bool tn_winograd_choose(tn_winograd *convolution) {
   static const size_t sizes[] = {1, 4, 6, TN_MAX_POINTS};
   // A near tie goes to the direct method, which is more exact.
-  double least = 0.85 * direct_cycles(convolution);
-  if (getenv("W_ALL")) least *= 100;
+  double least = 0.9 * direct_cost(convolution);
   if (getenv("W_NONE")) return false;
+  if (getenv("W_P")) {
+    const char *p = getenv("W_P");
+    return tn_winograd_set_points(&convolution->down, p[0] - '0') &&
+           tn_winograd_set_points(&convolution->across, p[1] - '0');
+  }
   bool found = false;
   tn_winograd trial = *convolution;
   for (size_t y = 0; y < TN_COUNT_OF(sizes); y++) {
-    for (size_t x = 0; x < TN_COUNT_OF(sizes); x++) {
-      if (!tn_winograd_set_points(&trial.down, sizes[y]) ||
-          !tn_winograd_set_points(&trial.across, sizes[x]))
-        continue;
-      if (!getenv("W_8") &&
-          ((sizes[y] == 8 && trial.down.taps <= 3) || (sizes[x] == 8 && trial.across.taps <= 3)))
-        continue;
-      double cycles = tn_winograd_cycles(&trial);
-      if (cycles >= least) continue;
-      least = cycles;
+    for (size_t x = !y; x < TN_COUNT_OF(sizes); x++) {
+      if (!try_points(&trial.down, sizes[y]) || !try_points(&trial.across, sizes[x])) continue;
+      double cost = transformed_cost(&trial);
+      if (cost >= least) continue;
+      least = cost;
       *convolution = trial;
       found = true;
     }
   }
+  if (getenv("W_V"))
+    fprintf(stderr, "%ld k%ld %zu>%zu: %d %zux%zu; ", trial.down.window.output,
+            trial.down.window.kernel, trial.channels, trial.filters, found,
+            convolution->down.points, convolution->across.points);
   return found;
 }

@@ -24,6 +24,7 @@ typedef struct tn_input_lines {
   const float *const *inputs;  // [line][point]
   float *out;                  // Written in whole vectors.
   size_t line_stride, point_stride;
+  ptrdiff_t ahead;  // In bytes, from each input to one that a later tile will need; or 0.
 } tn_input_lines;
 
 // Transforms a window of filters for one row of points. Each tap is `length` floats.
@@ -47,6 +48,7 @@ typedef struct tn_output_lines {
   // The second pass stores `kept` outputs of `columns` floats on each line.
   size_t lines, kept, columns;
   ptrdiff_t line_stride, output_stride, residual_line_stride;
+  const float *scales;  // In whole vectors, or NULL.
   tn_finish finish;
 } tn_output_lines;
 

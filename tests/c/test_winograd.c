@@ -81,7 +81,7 @@ static double expected_at(const problem *p, size_t index) {
 static float *solve(const problem *p, const tn_winograd *c, int threads) {
   int64_t taps = c->down.window.kernel * c->across.window.kernel;
   int64_t filter_size = taps * (int64_t)c->channels;
-  tn_packing packing = {.kernel = &c->kernels->gemm,
+  tn_packing packing = {.kernel = c->kernel,
                         .layout = {(size_t)taps, c->channels, 1, taps, filter_size},
                         .columns = c->filters,
                         .batch = {1, 0, {(int64_t)c->groups}, {(int64_t)c->filters * filter_size}}};
@@ -106,10 +106,15 @@ static bool check_problem(const problem *p, int threads) {
   double *expected;
   assert_ok(TN_NEW(&arena, expected, count));
   for (size_t i = 0; i < count; i++) expected[i] = expected_at(p, i);
-  // The transforms magnify rounding errors about in proportion to their points.
+  // Rounding errors grow with the points of the transforms and with the root of a sum's length.
   double size = sqrt((double)c.channels * (double)(c.down.window.kernel * c.across.window.kernel));
-  double bound = FLT_EPSILON * (size + 2) * (4 + (double)(c.down.points * c.across.points));
+  double depth = (double)(c.down.phases * c.across.phases * c.channels);
+  double plain_bound =
+      FLT_EPSILON * (size + 2) * (2 + sqrt(depth) + (double)(c.down.points * c.across.points));
   FOR_EACH_ISA(c.kernels) {
+    const tn_gemm_kernel *paired = c.kernels->products.paired;
+    c.kernel = paired && (threads > 1 || random_between(0, 1)) ? paired : &c.kernels->gemm;
+    double bound = plain_bound * (tn_winograd_pairs(&c) ? 2 : 1);
     const float *output = solve(p, &c, 1);
     for (size_t i = 0; i < count; i++)
       assert_close(output[i], expected[i], bound, c.kernels->name, i);
@@ -136,7 +141,7 @@ static void every_window_and_tile(void **state) {
 static void blocks_and_threads_change_nothing(void **state) {
   (void)state;
   static const size_t sizes[][4] = {
-      {3, 70, 5, 20}, {3, 6, 150, 140}, {3, 2, 530, 17}, {1, 150, 3, 7}};
+      {3, 70, 5, 20}, {3, 12, 150, 100}, {3, 2, 530, 17}, {5, 14, 70, 100}, {1, 150, 3, 7}};
   for (size_t i = 0; i < TN_COUNT_OF(sizes); i++) {
     problem p =
         make_problem((int64_t)sizes[i][0], 3, (int64_t)sizes[i][1], sizes[i][2], sizes[i][3]);
@@ -148,7 +153,8 @@ static void blocks_and_threads_change_nothing(void **state) {
 static void infinities_and_nans_stay_in_their_windows(void **state) {
   (void)state;
   for (int i = 0; i < 30; i++) {
-    problem p = make_problem(3, random_between(2, 5), 12, 6, 18);
+    problem p = i % 10 > 1 ? make_problem(3, random_between(2, 5), 12, 6, 18)
+                           : make_problem(3, 3, 12, 64, 96);
     p.input[random_between(0, (int64_t)p.input_size - 1)] = i % 2 ? NAN : INFINITY;
     while (!check_problem(&p, 1)) {
     }

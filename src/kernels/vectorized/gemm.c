@@ -20,12 +20,7 @@ INLINE void multiply_tile(const tn_panel_product *p, operands *o, size_t row, co
     // Not unrolled: a second loop for the remainder makes GCC spill sums in the first.
     do {
       fetch_ahead(&fetch, o->fetch_step);
-      vec weights[MAX_VECTORS];
-      EACH_VECTOR weights[v] = vec_load(b + v * LANES);
-      EACH_ROW {
-        vec factor = vec_load_splat(&a[r][at]);
-        EACH_VECTOR sums[r][v] = vec_accumulate(sums[r][v], factor, weights[v]);
-      }
+      add_step(sums, a, at, b, rows, vectors);
       b += vectors * LANES;
     } while (++at != end);
   }

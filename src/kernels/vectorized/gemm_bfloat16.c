@@ -53,18 +53,18 @@ const tn_gemm_kernel TN_FOR_ISA(tn_halved_kernel) = {.name = "gemm bf16 weights"
 #ifdef TN_ISA_avx512
 
 // The runs follow one another with no gaps, and zeros follow the last.
-static void narrow_rows(const tn_panel_product *p, const float *energies, float *prepared,
-                        bool *is_refused) {
-  (void)energies;
+static void narrow_rows(const tn_panel_product *p, tn_balance_target target, float *prepared,
+                        const ptrdiff_t *offsets, tn_row_balance *balances) {
+  (void)target;
+  (void)balances;
   for (size_t row = 0; row < p->rows; row++) {
-    uint16_t *to = (uint16_t *)(prepared + row * TN_PREPARED_STRIDE);
+    uint16_t *to = (uint16_t *)(prepared + offsets[row]);
     for (const tn_row_run *run = p->runs; run < p->runs + p->run_count; to += run++->length) {
       const float *from = p->a + p->row_offsets[row] + run->offset;
       FOR_VECTORS(at, count, run->length,
                   { vec_store_bfloat16(to + at, vec_load_some(from + at, count)); });
     }
     memset(to, 0, sizeof *to);
-    is_refused[row] = false;
   }
 }
 
@@ -72,15 +72,16 @@ INLINE void multiply_pairs(const tn_panel_product *p, operands *o, size_t row, c
                            const int vectors) {
   tile_sums sums;
   start_sums(p, o, row, sums, rows, vectors);
-  const float *a = o->a + row * TN_PREPARED_STRIDE;
+  const float *a[MAX_ROWS];
+  EACH_ROW a[r] = o->a + p->row_offsets[row + (size_t)r];
   const float *b = o->b;
   uintptr_t fetch = o->fetch;
-  for (const float *end = a + (p->depth + 1) / 2; a != end; a++, b += vectors * LANES) {
+  for (size_t at = 0; at != (p->depth + 1) / 2; at++, b += vectors * LANES) {
     fetch_ahead(&fetch, o->fetch_step);
     vec weights[MAX_VECTORS];
     EACH_VECTOR weights[v] = vec_load(b + v * LANES);
     EACH_ROW {
-      vec factors = vec_load_splat(&a[r * TN_PREPARED_STRIDE]);
+      vec factors = vec_load_splat(a[r] + at);
       EACH_VECTOR sums[r][v] = vec_accumulate_pairs(sums[r][v], factors, weights[v]);
     }
   }
@@ -94,8 +95,6 @@ static void multiply_narrowed(const tn_panel_product *product) {
   size_t vectors = vectors_of(product);
   multiply_tiles(&pair_tiles, product, vectors, (product->depth + 1) / 2, vectors * sizeof(vec));
 }
-
-_Static_assert(PANEL_DEPTH + LANES <= TN_PREPARED_STRIDE, "a block must fit a prepared row");
 
 const tn_gemm_kernel TN_FOR_ISA(tn_bfloat16_kernel) = {.name = "gemm bf16",
                                                        PANEL_SHAPE,

@@ -1,5 +1,5 @@
 #include "kernels/vectorized/entries.h"
-#include "kernels/vectorized/tile.h"
+#include "kernels/vectorized/paired.h"
 
 #define QUOTE(name) #name
 #define TEXT_OF(name) QUOTE(name)
@@ -20,7 +20,7 @@ const tn_kernels TN_FOR_ISA(tn_kernels) = {
              .pack = TN_FOR_ISA(tn_pack_panel),
              .multiply = TN_FOR_ISA(tn_multiply_panel)},
     .products = {.narrow = &TN_FOR_ISA(tn_narrow_kernel),
-#if defined(TN_ISA_avx512) || defined(TN_ISA_avx2)
+#ifdef HAS_PAIRED_KERNEL
                  .paired = &TN_FOR_ISA(tn_paired_kernel),
 #endif
 #ifdef TN_ISA_avx512

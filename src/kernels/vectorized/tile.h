@@ -43,6 +43,17 @@ INLINE void fetch_ahead(uintptr_t *fetch, uintptr_t step) {
   *fetch += step;
 }
 
+// One step of the depth.
+INLINE void add_step(tile_sums sums, const float *const *a, ptrdiff_t at, const float *b,
+                     const int rows, const int vectors) {
+  vec weights[MAX_VECTORS];
+  EACH_VECTOR weights[v] = vec_load(b + v * LANES);
+  EACH_ROW {
+    vec factor = vec_load_splat(a[r] + at);
+    EACH_VECTOR sums[r][v] = vec_accumulate(sums[r][v], factor, weights[v]);
+  }
+}
+
 // The lanes that vector v has, where the last has `tail`.
 #define WIDTH(v) ((v) == vectors - 1 ? tail : LANES)
 

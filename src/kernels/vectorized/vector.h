@@ -160,6 +160,24 @@ INLINE void vec_transpose(vec rows[LANES]) {
 #endif
 }
 
+#define ADD_BLOCKS(rows, size)                                        \
+  UNROLL for (int i = 0; i < LANES; i += 2 * (size))(rows)[i] =       \
+      vec_shuffle((rows)[i], (rows)[i + (size)], EVEN_BLOCKS, size) + \
+      vec_shuffle((rows)[i], (rows)[i + (size)], ODD_BLOCKS, size);
+
+// Lane i is the sum of rows[i]. The rows are spoiled.
+INLINE vec vec_sum_each(vec rows[LANES]) {
+  ADD_BLOCKS(rows, 1)
+  ADD_BLOCKS(rows, 2)
+#if LANES > 4
+  ADD_BLOCKS(rows, 4)
+#endif
+#if LANES > 8
+  ADD_BLOCKS(rows, 8)
+#endif
+  return rows[0];
+}
+
 // Runs the statements for each vector of `total` floats, with its position and its number of lanes.
 // They are compiled twice, so that whole vectors pay nothing for the tail.
 #define FOR_VECTORS(position, count, total, ...)                 \

@@ -53,8 +53,12 @@ INLINE void transform_inputs(const tn_input_lines *given, const int points) {
   for (; l.lines--; l.inputs += points, l.out += l.line_stride) {
     const float *from[TN_MAX_POINTS];
     EACH_POINT from[i] = l.inputs[i];
-    FOR_VECTORS(at, count, l.length,
-                { transform_input_vector(from, at, count, l.out + at, l.point_stride, points); });
+    FOR_VECTORS(at, count, l.length, {
+      if (l.ahead)
+        EACH_POINT __builtin_prefetch(
+            (const void *)((uintptr_t)(from[i] + at) + (uintptr_t)l.ahead), 0, 2);
+      transform_input_vector(from, at, count, l.out + at, l.point_stride, points);
+    });
   }
 }
 
@@ -143,6 +147,7 @@ INLINE vec finish_vector(const tn_output_lines *l, size_t at, size_t count, cons
                          const size_t kept, const int points) {
   const tn_finish *finish = &l->finish;
   vec bias = finish->bias ? vec_load_some(finish->bias + at, count) : vec_splat(0);
+  vec scale = l->scales ? vec_load(l->scales + at) : vec_splat(1);
   vec total = vec_splat(0);
   for (ptrdiff_t y = 0; y < (ptrdiff_t)l->lines; y++) {
     folded_line line =
@@ -151,7 +156,7 @@ INLINE vec finish_vector(const tn_output_lines *l, size_t at, size_t count, cons
     EACH_OUTPUT(kept) {
       vec result = output_of(&line, k, outputs, points);
       line_total = k ? line_total + result : result;
-      result += bias;
+      result = vec_fma(result, scale, bias);
       if (finish->residual)
         result += vec_load_some(
             finish->residual + y * l->residual_line_stride + k * finish->residual_stride + at,
