@@ -74,7 +74,8 @@ typedef struct matrix {
   const tn_gemm *gemm;
   float *streams[TN_MAX_STREAMS];
   tn_balance balance;
-  float *prepared;  // NULL if A is read where it lies.
+  float *prepared;   // NULL if A is read where it lies.
+  bool is_resident;  // Its part of B stays in L2.
 } matrix;
 
 void tn_multiply_prepared(const tn_gemm_kernel *kernel, const tn_panel_product *product,
@@ -130,6 +131,11 @@ static void multiply_block(const matrix *m, range rows, range panels) {
                               .row_offsets = offsets,
                               .row_balances = balances,
                               .c_stride = epilogue->strides[TN_GEMM_C]};
+  // With B in cache, the kernel fetches the next block of A instead, if that lies close together.
+  size_t span = (size_t)(offsets[product.rows - 1] - offsets[0]) + gemm->depth;
+  const float *next_a = product.a + offsets[product.rows - 1];
+  if (m->is_resident && rows.end < gemm->row_count && span <= 2 * product.rows * gemm->depth)
+    product.next_size = tn_divide_up(span, gemm->depth_blocks.count * (panels.end - panels.begin));
   size_t done = 0;
   for (size_t i = 0; i < gemm->depth_blocks.count; i++, done += product.depth) {
     const tn_depth_block *block = &gemm->depth_blocks.items[i];
@@ -149,6 +155,8 @@ static void multiply_block(const matrix *m, range rows, range panels) {
       product.next_b = panel + 1 < panels.end ? locate_panel(m, panel + 1, done)
                        : is_last              ? locate_panel(m, panel, gemm->depth)
                                               : locate_panel(m, panels.begin, done + block->depth);
+      if (product.next_size) product.next_b = next_a;
+      next_a += product.next_size;
       product.c = c + column;
       product.finish = tn_epilogue_finish(epilogue, m->streams, rows.begin, column);
       if (!is_last) product.finish = (tn_finish){product.finish.bias, NULL, 0, -INFINITY, INFINITY};
@@ -173,14 +181,15 @@ static range share(size_t total, size_t unit, size_t parts, size_t index) {
   return (range){index * units / parts * unit, TN_MIN((index + 1) * units / parts * unit, total)};
 }
 
-static void multiply_part(const matrix *m, range rows, range panels) {
+static void multiply_part(matrix *m, range rows, range panels) {
   const tn_gemm *gemm = m->gemm;
   const tn_gemm_kernel *kernel = gemm->kernel;
   size_t b_bytes = (panels.end - panels.begin) * kernel->columns *
                    tn_packed_depth(kernel, gemm->depth) * sizeof(float);
   size_t row_bytes = TN_MAX(gemm->depth_blocks.items[0].depth, 1) * sizeof(float);
   if (m->prepared) row_bytes = tn_packed_depth(kernel, row_bytes);
-  size_t tiles = b_bytes <= RESIDENT_B_BYTES
+  m->is_resident = b_bytes <= RESIDENT_B_BYTES;
+  size_t tiles = m->is_resident
                      ? SMALL_BLOCK_TILES
                      : TN_MAX(TN_MIN(A_BLOCK_BYTES / row_bytes, MAX_BLOCK_ROWS) / kernel->rows, 1);
   size_t count = rows.end - rows.begin;

@@ -29,6 +29,8 @@ def random_convolution(random, op):
     rank = int(random.choice([1, 2, 2, 2, 3]))
     groups = int(random.choice([1, 1, 1, 2, 3]))
     channels, filters = (int(random.choice([1, 2, 3, 5, 16, 24, 70, 130])) for _ in range(2))
+    if random.random() < 0.15:
+        groups, channels, filters = channels, 1, int(random.choice([1, 1, 2]))
     kernel = random.choice([1, 2, 3, 3, 3, 4, 5][: 9 - 2 * rank], rank)
     strides, dilations = random.choice([1, 1, 1, 2, 3], rank), random.choice([1, 1, 1, 2], rank)
     sizes = (kernel - 1) * dilations + random.integers(2, [60, 16, 5][rank - 1], rank)

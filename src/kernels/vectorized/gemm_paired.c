@@ -5,7 +5,10 @@
 
 // A pair holds two rows of B, two values of A and two sums of those in registers.
 #define PAIRED_ROWS(vectors) \
-  ((vectors) > MAIN_VECTORS ? 0 : TN_MIN((REGISTERS - 4 - 2 * (vectors)) / (vectors), MAX_ROWS))
+  ((vectors) > PAIRED_VECTORS ? 0 : TN_MIN((REGISTERS - 4 - 2 * (vectors)) / (vectors), MAX_ROWS))
+
+// A group has this many turns at fetching.
+enum { TURNS = REGISTERS == 32 ? 3 : 2 };
 
 INLINE void add_pair(tile_sums sums, const float *const *a, size_t at, const float *b,
                      const int rows, const int vectors) {
@@ -35,6 +38,7 @@ INLINE void multiply_paired(const tn_panel_product *p, operands *o, size_t row, 
   size_t at = 0;
   for (; at + GROUP <= p->depth; at += GROUP, b += GROUP * vectors * LANES) {
     fetch_ahead(&fetch, o->fetch_step);
+    if (TURNS > 2) fetch_ahead(&fetch, o->fetch_step);
     add_pair(sums, a, at, b, rows, vectors);
     fetch_ahead(&fetch, o->fetch_step);
     UNROLL for (int k = 2; k < GROUP; k++)
@@ -53,18 +57,17 @@ INLINE void multiply_paired(const tn_panel_product *p, operands *o, size_t row, 
 
 TILE_TABLE(tiles, multiply_paired, PAIRED_ROWS);
 
-// A group has two turns at fetching.
 static void multiply_prepared(const tn_panel_product *product) {
   size_t vectors = vectors_of(product);
-  multiply_tiles(&tiles, product, vectors, TN_MAX(product->depth / GROUP, 1) * 2,
-                 GROUP * vectors * sizeof(vec) / 2);
+  multiply_tiles(&tiles, product, vectors, TN_MAX(product->depth / GROUP, 1) * TURNS,
+                 GROUP * vectors * sizeof(vec) / TURNS);
 }
 
 const tn_gemm_kernel TN_FOR_ISA(tn_paired_kernel) = {
     .name = "gemm paired",
     .lanes = LANES,
     .columns = MAIN_VECTORS * LANES,
-    .max_columns = MAIN_VECTORS * LANES,
+    .max_columns = PAIRED_VECTORS * LANES,
     .rows = PAIRED_ROWS(MAIN_VECTORS),
     // Deeper blocks are a little faster, but less exact than a plain product.
     .max_depth = 256,

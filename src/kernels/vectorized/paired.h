@@ -23,6 +23,9 @@
 // With 16 registers, instructions run out before the add units do.
 enum { GROUP = REGISTERS == 32 ? 3 : 4 };
 
+// A pair holds two rows of B, so a wider tile needs the larger set of registers.
+#define PAIRED_VECTORS (REGISTERS == 32 ? MAX_VECTORS : MAIN_VECTORS)
+
 #define GEMM_ENTRY(member) __typeof__(*((tn_gemm_kernel *)0)->member)
 GEMM_ENTRY(balance) TN_FOR_ISA(tn_balance_panel);
 GEMM_ENTRY(correct) TN_FOR_ISA(tn_correct_panel);

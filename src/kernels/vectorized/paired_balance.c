@@ -31,10 +31,10 @@ static void lower_to(float *shared, float value) {
   (tn_divide_up(columns, LANES) == MAIN_VECTORS \
        ? function(__VA_ARGS__, MAIN_VECTORS)    \
        : function(__VA_ARGS__, (int)tn_divide_up(columns, LANES)))
-#define EACH_PANEL_VECTOR UNROLL for (int v = 0; v < MAIN_VECTORS; v++) if (v < vectors)
+#define EACH_PANEL_VECTOR UNROLL for (int v = 0; v < PAIRED_VECTORS; v++) if (v < vectors)
 
 INLINE void correct(const float *panel, size_t depth, float *corrections, const int vectors) {
-  vec sums[MAIN_VECTORS] = {0};
+  vec sums[PAIRED_VECTORS] = {0};
   for (size_t left = depth / GROUP; left--; panel += GROUP * vectors * LANES)
     EACH_PANEL_VECTOR sums[v] =
         vec_fma(vec_load(panel + v * LANES), vec_load(panel + (vectors + v) * LANES), sums[v]);
@@ -55,8 +55,8 @@ static bool are_integers(const float *values, size_t count) {
 INLINE bool balance(float *panel, size_t depth, const tn_balance *to, const int vectors) {
   size_t width = (size_t)vectors * LANES;
   bool is_suitable = !are_integers(panel, TN_MIN(depth, INTEGER_ROWS) * width);
-  vec means[MAIN_VECTORS] = {0};
-  vec factors[MAIN_VECTORS] = {0};
+  vec means[PAIRED_VECTORS] = {0};
+  vec factors[PAIRED_VECTORS] = {0};
   for (size_t row = 0; row < depth; row++)
     EACH_PANEL_VECTOR means[v] += vec_abs(vec_load(panel + row * width + v * LANES));
   vec live = vec_splat(0);
@@ -73,7 +73,7 @@ INLINE bool balance(float *panel, size_t depth, const tn_balance *to, const int 
     live += count_where((vec_bits)(means[v] > negligible));
   }
   float unit_energy = vec_sum(live) * common_size * common_size;
-  vec near_zeros[MAIN_VECTORS] = {0};
+  vec near_zeros[PAIRED_VECTORS] = {0};
   for (size_t first = 0; first < depth; first += LANES) {
     size_t count = TN_MIN(depth - first, LANES);
     vec squares[LANES] = {0};
