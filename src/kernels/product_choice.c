@@ -1,7 +1,5 @@
 #include "kernels/product_choice.h"
 
-#include <stdlib.h>
-
 enum {
   // Up to here, a product waits for its weights.
   FEW_ROWS = 12,
@@ -43,7 +41,7 @@ static bool is_faster_narrow(const tn_kernels *kernels, const tn_product_outline
 // Smaller products gain less than preparing A costs them. Narrower vectors gain less in all.
 bool tn_pairing_pays(const tn_kernels *kernels, size_t columns, size_t depth) {
   if (kernels->gemm.lanes < 16) return columns >= 96 && depth >= 64;
-  return columns >= 48 && depth >= 32 && columns * depth >= 4500;
+  return columns >= 48 && depth >= 32 && columns * depth >= 6000;
 }
 
 const tn_gemm_kernel *tn_choose_product(const tn_kernels *kernels, const tn_product_outline *p) {
@@ -53,7 +51,7 @@ const tn_gemm_kernel *tn_choose_product(const tn_kernels *kernels, const tn_prod
   bool has_small_map = p->rows && p->rows <= SMALL_MAP;
   if (is_faster_narrow(kernels, p)) return others->narrow;
   // Winograd's products are over one tap's channels.
-  bool pairs = others->paired && is_amd() && !getenv("NO_PAIR") && !has_few_rows &&
+  bool pairs = others->paired && is_amd() && !has_few_rows &&
                tn_pairing_pays(kernels, p->columns,
                                p->suits_winograd && !has_small_map ? p->run_length : depth);
   // In bfloat16 the transforms would lose too much, but in float32 they beat it on large layers.

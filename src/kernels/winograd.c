@@ -3,26 +3,25 @@
 #include "kernels/winograd.h"
 
 #include <stdalign.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/winograd_transforms.h"
 
 enum {
+  // Each block transforms the filters anew, which costs more than outgrowing L2 does.
+  BLOCK_BYTES = 256 << 10,
+  MIN_BLOCK_TILES = 84,
   MAX_BLOCK_TILES = 128,
   // The transformed filters of one point. Smaller chunks would stay in L1, but gain less by that
   // than their shorter sums lose.
-  CHUNK_BYTES = 32 << 10,
+  CHUNK_BYTES = 64 << 10,
+  // An input above this is not all in L2, so each tile fetches for the next.
+  CACHED_INPUT_BYTES = 512 << 10,
   // A tile's inputs go through both passes in stretches of channels that stay in L1.
   STRETCH = 64,
 
   MAX_TILE_POINTS = TN_MAX_POINTS * TN_MAX_POINTS,
 };
-static size_t knob(const char *n, size_t d) {
-  const char *v = getenv(n);
-  return v ? (size_t)atoi(v) : d;
-}
-
 // What a thread keeps from one task to the next.
 typedef struct workshop {
   alignas(TN_CACHE_LINE) size_t block;  // Whose inputs these are.
@@ -426,8 +425,8 @@ static void run_task(const void *argument, size_t task, int member) {
 static void cut_tasks(winograd_job *job, int threads) {
   const tn_winograd *c = job->convolution;
   size_t tile_bytes = job->points * job->depth * sizeof(float);
-  size_t most = (size_t)tn_clamp((int64_t)((knob("W_BYTES", 256) << 10) / tile_bytes),
-                                 (int64_t)knob("W_MIN", 84), MAX_BLOCK_TILES);
+  size_t most =
+      (size_t)tn_clamp((int64_t)(BLOCK_BYTES / tile_bytes), MIN_BLOCK_TILES, MAX_BLOCK_TILES);
   job->blocks = tn_divide_up(job->tiles, most);
   size_t tasks = tn_task_count(threads, SIZE_MAX, tn_winograd_cycles(c) * (double)c->batch);
   size_t sharers = TN_MIN((size_t)threads, tasks);
@@ -444,8 +443,7 @@ static tn_status equip(winograd_job *job, int threads, tn_arena *scratch) {
   const tn_gemm_kernel *kernel = c->kernel;
   size_t tiles = tn_divide_up(job->tiles, job->blocks);
   size_t width = tn_round_up(TN_MIN(c->filters, kernel->max_columns), kernel->lanes);
-  size_t chunks =
-      tn_divide_up(job->depth, (knob("W_CHUNK", 64) << 10) / sizeof(float) / kernel->columns);
+  size_t chunks = tn_divide_up(job->depth, CHUNK_BYTES / sizeof(float) / kernel->columns);
   job->chunk = TN_MIN(tn_round_up(tn_divide_up(job->depth, chunks), kernel->lanes), job->depth);
   job->input_point_stride = tn_odd_lines(tiles * job->depth + kernel->lanes);
   job->filter_point_stride = tn_odd_lines(job->chunk * width);
@@ -486,9 +484,9 @@ tn_status tn_winograd_run(const tn_winograd *c, tn_team team, tn_arena *scratch,
       .pairs = tn_winograd_pairs(c),
       .tiles = c->batch * c->down.tiles * c->across.tiles,
       .panels = tn_count_panels(c->kernel, c->filters)};
-  if ((size_t)c->batch_stride * c->batch * sizeof(float) > knob("W_BIG", 512) << 10)
-    job.ahead = (ptrdiff_t)(knob("W_AH", 1) * c->across.outputs * sizeof(float)) *
-                c->across.window.stride * c->across.input_stride;
+  if ((size_t)c->batch_stride * c->batch * sizeof(float) > CACHED_INPUT_BYTES)
+    job.ahead = (ptrdiff_t)(c->across.outputs * sizeof(float)) * c->across.window.stride *
+                c->across.input_stride;
   int threads = TN_MAX(team.size, 1);
   cut_tasks(&job, threads);
   TN_TRY(equip(&job, threads, scratch));

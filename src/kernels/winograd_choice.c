@@ -1,7 +1,5 @@
 // The cost model that picks a Winograd tile, or the direct method. Its unit is the time of one
 // multiply-add on a vector; the other costs were fitted to single layers.
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "kernels/product_choice.h"
 #include "kernels/winograd.h"
@@ -31,8 +29,7 @@ static size_t depth_of(const tn_winograd *c) {
 }
 
 bool tn_winograd_pairs(const tn_winograd *c) {
-  return c->kernel->balance && !getenv("W_PLAIN") &&
-         c->down.tiles * c->across.tiles >= c->kernel->least_rows &&
+  return c->kernel->balance && c->down.tiles * c->across.tiles >= c->kernel->least_rows &&
          tn_pairing_pays(c->kernels, c->filters, depth_of(c));
 }
 
@@ -85,12 +82,6 @@ bool tn_winograd_choose(tn_winograd *convolution) {
   static const size_t sizes[] = {1, 4, 6, TN_MAX_POINTS};
   // A near tie goes to the direct method, which is more exact.
   double least = 0.9 * direct_cost(convolution);
-  if (getenv("W_NONE")) return false;
-  if (getenv("W_P")) {
-    const char *p = getenv("W_P");
-    return tn_winograd_set_points(&convolution->down, p[0] - '0') &&
-           tn_winograd_set_points(&convolution->across, p[1] - '0');
-  }
   bool found = false;
   tn_winograd trial = *convolution;
   for (size_t y = 0; y < TN_COUNT_OF(sizes); y++) {
@@ -103,9 +94,5 @@ bool tn_winograd_choose(tn_winograd *convolution) {
       found = true;
     }
   }
-  if (getenv("W_V"))
-    fprintf(stderr, "%ld k%ld %zu>%zu: %d %zux%zu; ", trial.down.window.output,
-            trial.down.window.kernel, trial.channels, trial.filters, found,
-            convolution->down.points, convolution->across.points);
   return found;
 }
