@@ -10,7 +10,7 @@
 INLINE void multiply_halved(const tn_panel_product *p, operands *o, size_t row, const int rows,
                             const int vectors) {
   tile_sums sums;
-  start_sums(p, o, row, sums, rows, vectors);
+  EACH_ROW EACH_VECTOR sums[r][v] = vec_splat(0);
   const float *a[MAX_ROWS];
   EACH_ROW a[r] = o->a + p->row_offsets[row + (size_t)r] + p->runs->offset;
   const float *b = o->b;
@@ -32,7 +32,7 @@ INLINE void multiply_halved(const tn_panel_product *p, operands *o, size_t row, 
     }
   }
   o->fetch = fetch;
-  store_sums(p, o, row, false, sums, rows, vectors);
+  store_sums(p, o, row, true, sums, rows, vectors);
 }
 
 TILE_TABLE(halved_tiles, multiply_halved, HALVED_ROWS);
@@ -71,7 +71,7 @@ static void narrow_rows(const tn_panel_product *p, tn_balance_target target, flo
 INLINE void multiply_pairs(const tn_panel_product *p, operands *o, size_t row, const int rows,
                            const int vectors) {
   tile_sums sums;
-  start_sums(p, o, row, sums, rows, vectors);
+  EACH_ROW EACH_VECTOR sums[r][v] = vec_splat(0);
   const float *a[MAX_ROWS];
   EACH_ROW a[r] = o->a + p->row_offsets[row + (size_t)r];
   const float *b = o->b;
@@ -86,7 +86,7 @@ INLINE void multiply_pairs(const tn_panel_product *p, operands *o, size_t row, c
     }
   }
   o->fetch = fetch;
-  store_sums(p, o, row, false, sums, rows, vectors);
+  store_sums(p, o, row, true, sums, rows, vectors);
 }
 
 TILE_TABLE(pair_tiles, multiply_pairs, TILE_ROWS);
