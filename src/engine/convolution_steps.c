@@ -1,5 +1,6 @@
 // Convolution and pooling, with the channels innermost.
 #include "engine/product_steps.h"
+#include "engine/window_rows.h"
 #include "kernels/copy.h"
 #include "kernels/sliding.h"
 #include "kernels/winograd.h"
@@ -126,8 +127,7 @@ static tn_status pad_input(tn_binder *binder, const tn_operand *input, const tn_
   bool has_padding = false;
   for (int i = 0; i < window->rank; i++) {
     const tn_window_axis *axis = &window->axes[i];
-    int64_t reach = (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
-    dims[2 + i] = TN_MAX(reach, axis->pad_begin + axis->input);
+    dims[2 + i] = tn_padded_size(axis);
     has_padding |= dims[2 + i] > axis->input;
   }
   if (!has_padding) return tn_channels_innermost(binder, input, padded);
@@ -165,15 +165,8 @@ static tn_status add_convolution_gemm(tn_binder *binder, const tn_window *window
   TN_TRY(TN_NEW(binder->kept, gemm, 1));
   gemm->kernel = packing->kernel;
   gemm->columns = packing->columns;
-  gemm->rows = (tn_view){1 + window->rank, 0, {input->dims[0]}, {input->strides[0]}};
-  tn_view taps = {window->rank};
-  for (int i = 0; i < window->rank; i++) {
-    const tn_window_axis *axis = &window->axes[i];
-    gemm->rows.dims[1 + i] = axis->output;
-    gemm->rows.strides[1 + i] = axis->output > 1 ? input->strides[2 + i] * axis->stride : 0;
-    taps.dims[i] = axis->kernel;
-    taps.strides[i] = axis->kernel > 1 ? input->strides[2 + i] * axis->dilation : 0;
-  }
+  tn_view taps;
+  tn_window_rows(window, input, &gemm->rows, &taps);
   size_t depth = packing->layout.inner_count;
   gemm->batch_rank = 1;
   gemm->batch_dims[0] = (size_t)packing->batch.dims[0];

@@ -28,12 +28,14 @@ typedef struct tn_fast_operator {
                            tn_weight_form *form);
   bool takes_links;    // For one that packs nothing.
   const char *domain;  // NULL for ONNX's own.
+  // For one that packs constants in a form of its own, once. It too must not decline afterwards.
+  tn_status (*prepare)(tn_plan *plan, tn_group *group);
 } tn_fast_operator;
 
 // Each file of steps lists its operators, up to an entry without a name.
 extern const tn_fast_operator tn_attention_steps[], tn_convolution_steps[], tn_image_steps[],
-    tn_index_steps[], tn_matmul_steps[], tn_movement_steps[], tn_recurrent_steps[], tn_row_steps[],
-    tn_transposed_convolution_steps[], tn_typed_steps[];
+    tn_index_steps[], tn_integer_steps[], tn_matmul_steps[], tn_movement_steps[],
+    tn_recurrent_steps[], tn_row_steps[], tn_transposed_convolution_steps[], tn_typed_steps[];
 // For every descriptor that has `restride`.
 extern const tn_fast_operator tn_view_step;
 

@@ -12,9 +12,11 @@ static bool serves(const tn_fast_operator *fast, const tn_node *node) {
 
 static const tn_fast_operator *find_fast_operator(const tn_operation *operation) {
   static const tn_fast_operator *const lists[] = {
-      tn_attention_steps, tn_convolution_steps, tn_image_steps,
-      tn_index_steps,     tn_matmul_steps,      tn_movement_steps,
-      tn_recurrent_steps, tn_row_steps,         tn_transposed_convolution_steps,
+      tn_attention_steps, tn_convolution_steps,
+      tn_image_steps,     tn_index_steps,
+      tn_integer_steps,   tn_matmul_steps,
+      tn_movement_steps,  tn_recurrent_steps,
+      tn_row_steps,       tn_transposed_convolution_steps,
       tn_typed_steps};
   if (operation->op->restride) return &tn_view_step;
   for (size_t i = 0; i < TN_COUNT_OF(lists); i++)
@@ -85,6 +87,7 @@ static tn_status start_group(grouper *g, const tn_operation *operation, size_t p
     if (fast && (fast->describe_weights || fast->takes_links) && node->outputs.count == 1)
       TN_TRY(extend_chain(g, group, NULL, result, &position));
     if (fast && fast->describe_weights) TN_TRY(tn_plan_weights(plan, group));
+    if (fast && fast->prepare && result) TN_TRY(fast->prepare(plan, group));
   }
   g->ending_at[position] = group;
   return NULL;

@@ -32,6 +32,10 @@ typedef struct tn_group {
   bool bias_is_folded;     // Whether `bias` accounts for the head's input 2.
   const tn_value *result;  // The value after the head and the folded nodes.
   tn_label_list labels;    // The head and the folded nodes.
+
+  // What the fast operator's `prepare` made of constant inputs, which are then not kept.
+  const void *prepared;
+  uint32_t prepared_inputs;
 } tn_group;
 
 // A value that enters or leaves a segment. Between segments it is a tensor in the run's exchange.

@@ -228,6 +228,7 @@ static tn_status keep_inputs(tn_plan *plan, const tn_node *node, uint32_t read) 
 
 static tn_status keep_for_group(tn_plan *plan, const tn_group *group) {
   uint32_t packed = (group->weights ? TN_INPUT(1) : 0) | (group->bias_is_folded ? TN_INPUT(2) : 0);
+  packed |= group->prepared_inputs;
   if (group->head) TN_TRY(keep_inputs(plan, group->head->node, ~packed));
   for (size_t i = 0; i < group->link_count; i++)
     TN_TRY(keep_inputs(plan, group->links[i].node, TN_ALL_INPUTS));

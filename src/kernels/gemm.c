@@ -52,7 +52,7 @@ tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, s
   return NULL;
 }
 
-static void list_rows(const tn_view *rows, size_t first, size_t count, ptrdiff_t *offsets) {
+void tn_list_rows(const tn_view *rows, size_t first, size_t count, ptrdiff_t *offsets) {
   int last = rows->rank - 1;
   while (count) {
     int64_t position[TN_MAX_RANK];
@@ -124,7 +124,7 @@ static void multiply_block(const matrix *m, range rows, range panels) {
   tn_row_balance balances[MAX_BLOCK_ROWS];
   for (size_t i = 0; m->prepared && i < rows.end - rows.begin; i++)
     prepared_offsets[i] = (ptrdiff_t)(i * gemm->prepared_stride);
-  list_rows(&gemm->rows, rows.begin, rows.end - rows.begin, offsets);
+  tn_list_rows(&gemm->rows, rows.begin, rows.end - rows.begin, offsets);
   float *c = m->streams[TN_GEMM_C] + (ptrdiff_t)rows.begin * epilogue->strides[TN_GEMM_C];
   tn_panel_product product = {.rows = rows.end - rows.begin,
                               .a = m->streams[TN_GEMM_A],

@@ -13,6 +13,9 @@
 void tn_multiply_prepared(const tn_gemm_kernel *kernel, const tn_panel_product *product,
                           const float *prepared, const ptrdiff_t *offsets);
 
+// The offsets of `count` of a view's elements, from number `first` on.
+void tn_list_rows(const tn_view *rows, size_t first, size_t count, ptrdiff_t *offsets);
+
 // Strides that are an odd number of cache lines spread rows over the cache's sets.
 static inline size_t tn_odd_lines(size_t floats) {
   const size_t line = TN_CACHE_LINE / sizeof(float);
