@@ -1,6 +1,7 @@
 // Binding a segment: first every shape, then the steps, then the arena.
 #include "analysis/evaluate.h"
 #include "engine/attention_pattern.h"
+#include "engine/draft.h"
 #include "engine/fast.h"
 #include "engine/shape_tasks.h"
 #include "ops/helpers.h"
@@ -92,7 +93,7 @@ static tn_status bind_shapes(tn_binder *binder, const tn_shape_task *task) {
   const tn_operation *operation = &task->operation;
   tn_call *call = &binder->calls[task->place.position];
   TN_TRY(make_call(binder, task, call));
-  TN_TRY(tn_operation_infer(operation, call));
+  TN_TRY(tn_reword_einsum_error(operation->node, tn_operation_infer(operation, call)));
   size_t elements = 0;
   for (size_t i = 0; i < call->output_count; i++) {
     if (!tn_operand_is_concrete(call->outputs[i]))

@@ -23,8 +23,8 @@ static bool suits_winograd(const tn_window_params *params, const tn_view *weight
 
 // `weights` is dense: [filter][channel][tap]. Packed rows go by tap, then by channel, as the
 // input's elements do.
-static bool describe_filters(const void *argument, const tn_kernels *kernels,
-                             const tn_view *weights, tn_weight_form *form) {
+bool tn_describe_filters(const void *argument, const tn_kernels *kernels, const tn_view *weights,
+                         tn_weight_form *form) {
   int64_t groups = ((const tn_window_params *)argument)->groups;
   int64_t filters = weights->dims[0];
   if (weights->rank < 3 || filters % groups) return false;
@@ -158,8 +158,8 @@ static tn_status pad_input(tn_binder *binder, const tn_operand *input, const tn_
                             (const tn_region[]){*padded, *source}, 2);
 }
 
-static tn_status add_convolution_gemm(tn_binder *binder, const tn_window *window,
-                                      const tn_packing *packing, const tn_streams *streams) {
+tn_status tn_add_convolution_gemm(tn_binder *binder, const tn_window *window,
+                                  const tn_packing *packing, const tn_streams *streams) {
   const tn_view *input = &streams->regions[TN_GEMM_A].view;
   tn_gemm *gemm;
   TN_TRY(TN_NEW(binder->kept, gemm, 1));
@@ -228,7 +228,7 @@ static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_ca
   if (!group->weights)
     TN_TRY(tn_arrange_input(binder, call->inputs[1], tn_order_row_major(), &weights));
   tn_weight_form form;
-  if (!describe_filters(call->params, binder->kernels, &weights.view, &form)) return NULL;
+  if (!tn_describe_filters(call->params, binder->kernels, &weights.view, &form)) return NULL;
   bool depthwise = form.packing.one_panel;
   tn_streams streams = {{0, 1}, call->outputs[0], !depthwise, tn_epilogue_empty(TN_GEMM_STREAMS)};
   TN_TRY(tn_bind_packed(binder, group, &form.packing, &weights, &streams.regions[TN_GEMM_B]));
@@ -240,14 +240,14 @@ static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_ca
   TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(input->rank), &streams));
   *done = true;
   if (transforms) return add_winograd_step(binder, &winograd, &streams);
-  if (!depthwise) return add_convolution_gemm(binder, &window, &form.packing, &streams);
+  if (!depthwise) return tn_add_convolution_gemm(binder, &window, &form.packing, &streams);
   tn_sliding sliding = {.kernel = binder->kernels->depthwise_row, .has_weights = true};
   return add_sliding_step(binder, "depthwise", sliding, &window, &streams);
 }
 
 const tn_fast_operator tn_convolution_steps[] = {
     {"AveragePool", bind_pool},
-    {"Conv", bind_conv, .describe_weights = describe_filters},
+    {"Conv", bind_conv, .describe_weights = tn_describe_filters},
     {"MaxPool", bind_pool},
     {0},
 };

@@ -35,6 +35,9 @@ tn_status tn_lower_by_draft(tn_inference *inference, tn_node *node, void (*fill)
 void tn_draft_projecting_attention(tn_draft *d);
 void tn_draft_multi_head_attention(tn_draft *d);
 void tn_draft_einsum(tn_draft *d);
+// Free sizes that disagree are found by a node of the draft, whose shapes the user never wrote.
+// Any other status passes through.
+tn_status tn_reword_einsum_error(const tn_node *node, tn_status status);
 
 static inline tn_value *tn_draft_input(const tn_draft *d, size_t index) {
   return tn_node_input(d->node, index);

@@ -35,7 +35,8 @@ typedef struct tn_fast_operator {
 // Each file of steps lists its operators, up to an entry without a name.
 extern const tn_fast_operator tn_attention_steps[], tn_convolution_steps[], tn_image_steps[],
     tn_index_steps[], tn_integer_steps[], tn_matmul_steps[], tn_movement_steps[],
-    tn_recurrent_steps[], tn_row_steps[], tn_transposed_convolution_steps[], tn_typed_steps[];
+    tn_recurrent_steps[], tn_row_steps[], tn_sampling_steps[], tn_transposed_convolution_steps[],
+    tn_typed_steps[];
 // For every descriptor that has `restride`.
 extern const tn_fast_operator tn_view_step;
 

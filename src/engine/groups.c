@@ -11,13 +11,18 @@ static bool serves(const tn_fast_operator *fast, const tn_node *node) {
 }
 
 static const tn_fast_operator *find_fast_operator(const tn_operation *operation) {
-  static const tn_fast_operator *const lists[] = {
-      tn_attention_steps, tn_convolution_steps,
-      tn_image_steps,     tn_index_steps,
-      tn_integer_steps,   tn_matmul_steps,
-      tn_movement_steps,  tn_recurrent_steps,
-      tn_row_steps,       tn_transposed_convolution_steps,
-      tn_typed_steps};
+  static const tn_fast_operator *const lists[] = {tn_attention_steps,
+                                                  tn_convolution_steps,
+                                                  tn_image_steps,
+                                                  tn_index_steps,
+                                                  tn_integer_steps,
+                                                  tn_matmul_steps,
+                                                  tn_movement_steps,
+                                                  tn_recurrent_steps,
+                                                  tn_row_steps,
+                                                  tn_sampling_steps,
+                                                  tn_transposed_convolution_steps,
+                                                  tn_typed_steps};
   if (operation->op->restride) return &tn_view_step;
   for (size_t i = 0; i < TN_COUNT_OF(lists); i++)
     for (const tn_fast_operator *fast = lists[i]; fast->op_type; fast++)

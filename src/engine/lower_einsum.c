@@ -147,3 +147,13 @@ void tn_draft_einsum(tn_draft *d) {
   tn_labels result = tn_term_labels(&equation->output, call->outputs[0]->rank);
   arrange(d, call->input_count == 2 ? multiply(d, factors, &result) : factors[0], &result);
 }
+
+tn_status tn_reword_einsum_error(const tn_node *node, tn_status status) {
+  if (!status || !node->origins.count || strcmp(node->origins.items[0].op_type, "Einsum") != 0 ||
+      !(tn_node_is(node, "MatMul") || tn_node_is(node, "Expand")) ||
+      tn_status_code(status) != TN_BAD_MODEL)
+    return status;
+  tn_status_free(status);
+  return TN_INVALID("%s: an axis of its input 1 has the label of another size in its input 0",
+                    tn_node_text(node).chars);
+}

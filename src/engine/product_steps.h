@@ -3,6 +3,7 @@
 #define TN_ENGINE_PRODUCT_STEPS_H
 
 #include "engine/chain_steps.h"
+#include "ops/window.h"
 
 // The input where it lies if its axis 1 is gapless, or else a channels-last copy.
 tn_status tn_channels_innermost(tn_binder *binder, const tn_operand *input, tn_region *region);
@@ -15,5 +16,11 @@ tn_status tn_bind_packed(tn_binder *binder, const tn_group *group, tn_packing *p
 // `gemm` lives in the binding, and has its kernel, rows, columns and batch filled in.
 tn_status tn_add_gemm_step(tn_binder *binder, tn_gemm *gemm, const tn_streams *streams,
                            const tn_row_run *runs, size_t run_count);
+
+// Conv's weights, and its GEMM over an input that has any padding in place.
+bool tn_describe_filters(const void *argument, const tn_kernels *kernels, const tn_view *weights,
+                         tn_weight_form *form);
+tn_status tn_add_convolution_gemm(tn_binder *binder, const tn_window *window,
+                                  const tn_packing *packing, const tn_streams *streams);
 
 #endif

@@ -25,6 +25,14 @@ static tn_status add_typed_step(tn_binder *binder, const tn_group *group, tn_typ
     job->sizes[i] = tn_dtype_size(regions[i].type);
     job->element_cycles += (double)job->sizes[i] / 32;  // What the second cache can move.
   }
+  // A scale and a zero point that serve the whole tensor need not be repeated.
+  const tn_typed_kernels *kernels = binder->kernels->typed;
+  tn_typed_loop even = kernels->loops[TN_TYPED_QUANTIZE_EVENLY][regions[0].type];
+  if (even && loop == kernels->loops[TN_TYPED_QUANTIZE][regions[0].type] && !regions[2].view.rank &&
+      !regions[3].view.rank) {
+    job->loop = even;
+    job->singles = 1U << 2 | 1U << 3;
+  }
   tn_typed_init(job, views, 1 + inputs);
   return tn_add_kernel_step(binder, "typed", run_typed, job, regions, 1 + (size_t)inputs);
 }

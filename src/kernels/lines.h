@@ -59,6 +59,9 @@ typedef struct tn_line_kernels {
                     float *out);
   // The lines are shorter than 2^32.
   void (*search)(tn_search search, const tn_lines *lines, const float *x, int64_t *positions);
+  // `start` plus the weighted sum of any number of rows.
+  void (*blend)(size_t count, const float *const *rows, const float *weights, float start,
+                size_t length, float *out);
 } tn_line_kernels;
 
 // Gapless memory as [outer][length][inner], with lines along `length`. Each is cut into pieces of

@@ -28,7 +28,7 @@ void tn_typed_init(tn_typed_job *job, const tn_view *views, int count) {
   tn_nest *nest = &job->nest;
   tn_nest_init(nest, views, count);
   tn_nest_cut(nest, UNSTAGED_ELEMENTS, UNSTAGED_ELEMENTS);
-  job->staged = find_staged(nest);
+  job->staged = find_staged(nest) & ~job->singles;
   if (!job->staged) return;
   size_t widest = 1;
   bool has_gaps = false;
@@ -39,7 +39,7 @@ void tn_typed_init(tn_typed_job *job, const tn_view *views, int count) {
   }
   bool reads_rows_in_place = has_gaps && nest->dims[nest->rank - 1] >= LONG_ROW;
   tn_nest_cut(nest, STAGE_BYTES / widest, reads_rows_in_place ? 1 : STAGE_BYTES / widest);
-  job->staged = find_staged(nest);
+  job->staged = find_staged(nest) & ~job->singles;
 }
 
 typedef struct stage {

@@ -29,7 +29,8 @@ typedef enum tn_typed_kind {
   TN_TYPED_NEG,
   TN_TYPED_ABS,
   TN_TYPED_WHERE,
-  TN_TYPED_QUANTIZE,  // The inputs are x, the scale and the zero point.
+  TN_TYPED_QUANTIZE,         // The inputs are x, the scale and the zero point.
+  TN_TYPED_QUANTIZE_EVENLY,  // Its scale and zero point are single.
   TN_TYPED_DEQUANTIZE,
   TN_TYPED_KINDS,
 } tn_typed_kind;
@@ -46,6 +47,7 @@ typedef struct tn_typed_kernels {
 typedef struct tn_typed_job {
   tn_typed_loop loop;
   size_t sizes[1 + TN_MAX_TYPED_INPUTS];  // Of each stream's elements: 1, 2, 4 or 8 bytes.
+  unsigned singles;  // A bit for each stream of one element that the loop reads as such.
   double element_cycles;
   tn_nest nest;
   unsigned staged;  // A bit for each stream that is made gapless a block at a time.

@@ -50,14 +50,10 @@ static void sample_patch(deforming *job, size_t image, size_t pixel, const int64
   for (size_t group = 0; group < job->offset_groups; group++) {
     for (size_t tap = 0; tap < job->kernel_plane; tap++) {
       size_t field = (image * job->offset_groups + group) * job->kernel_plane + tap;
-      double coordinates[TN_MAX_RANK];
-      for (size_t i = 0; i < axes; i++) {
-        const tn_window_axis *axis = &job->window.axes[i];
-        coordinates[i] =
-            (double)(tn_window_origin(axis, position[i]) + tap_position[i] * axis->dilation) +
-            job->offsets[(field * axes + i) * job->output_plane + pixel];
-      }
-      tn_aim_sampler(&job->sampler, coordinates);
+      double shifts[TN_MAX_RANK];
+      for (size_t i = 0; i < axes; i++)
+        shifts[i] = job->offsets[(field * axes + i) * job->output_plane + pixel];
+      tn_aim_at_tap(&job->sampler, job->window.axes, position, tap_position, shifts);
       double gain = job->mask ? job->mask[field * job->output_plane + pixel] : 1;
       for (size_t c = group * members; c < (group + 1) * members; c++) {
         size_t patch = c / job->depth * job->block + row;

@@ -44,16 +44,6 @@ static tn_status infer_grid_sample(const tn_call *call) {
   return NULL;
 }
 
-static void aim_at(tn_sampler *sampler, const double *point) {
-  double coordinates[TN_MAX_RANK];
-  for (int i = 0; i < sampler->rank; i++) {
-    double size = (double)sampler->sizes[i];
-    double along = (point[sampler->rank - 1 - i] + 1) / 2;
-    coordinates[i] = sampler->sampling->align_corners ? along * (size - 1) : along * size - 0.5;
-  }
-  tn_aim_sampler(sampler, coordinates);
-}
-
 // A task aims at a block of one image's points, then reads them in one channel after another.
 enum { BLOCK_POINTS = 128, BLOCK_TAPS = 1024, CHANNEL_GROUP = 4 };
 
@@ -126,7 +116,7 @@ static void sample_block(const void *argument, size_t task, int member) {
   for (size_t i = 0; i < count; i++) {
     points[i] = job->sampler;
     points[i].pixels = job->rooms + ((size_t)member * job->block + i) * job->sampler.room;
-    aim_at(&points[i], grid + i * rank);
+    tn_aim_at_grid_point(&points[i], grid + i * rank);
   }
   for (size_t plane = image * job->channels, end = plane + job->channels; plane < end; plane++) {
     size_t from = plane * job->input_plane;

@@ -86,3 +86,22 @@ void tn_aim_sampler(tn_sampler *sampler, const double *coordinates) {
     sampler->count *= length;
   }
 }
+
+void tn_aim_at_grid_point(tn_sampler *sampler, const double *point) {
+  double coordinates[TN_MAX_RANK];
+  for (int i = 0; i < sampler->rank; i++) {
+    double size = (double)sampler->sizes[i];
+    double along = (point[sampler->rank - 1 - i] + 1) / 2;
+    coordinates[i] = sampler->sampling->align_corners ? along * (size - 1) : along * size - 0.5;
+  }
+  tn_aim_sampler(sampler, coordinates);
+}
+
+void tn_aim_at_tap(tn_sampler *sampler, const tn_window_axis *axes, const int64_t *position,
+                   const int64_t *tap, const double *shifts) {
+  double coordinates[TN_MAX_RANK];
+  for (int i = 0; i < sampler->rank; i++)
+    coordinates[i] =
+        (double)(tn_window_origin(&axes[i], position[i]) + tap[i] * axes[i].dilation) + shifts[i];
+  tn_aim_sampler(sampler, coordinates);
+}

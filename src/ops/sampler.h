@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "kernels/window.h"
 #include "ops/helpers.h"
 #include "ops/resample.h"
 
@@ -33,6 +34,11 @@ tn_status tn_start_sampler(const tn_call *call, const tn_sampling *sampling, tn_
 // A coordinate for each axis, in which the centers of pixels are whole numbers. Any values are
 // safe.
 void tn_aim_sampler(tn_sampler *sampler, const double *coordinates);
+// A grid's coordinates run from -1 to 1, the last axis first.
+void tn_aim_at_grid_point(tn_sampler *sampler, const double *point);
+// A tap of the window at `position`, shifted along each axis.
+void tn_aim_at_tap(tn_sampler *sampler, const tn_window_axis *axes, const int64_t *position,
+                   const int64_t *tap, const double *shifts);
 // The value in the channel whose pixels are `stride` apart from `values[first]` on.
 static inline double tn_read_sampler(const tn_sampler *sampler, const double *values, size_t first,
                                      size_t stride) {

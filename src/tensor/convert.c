@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "tensor/half.h"
 #include "tensor/minifloat.h"
 
 enum { BLOCK = 256 };
@@ -49,8 +50,8 @@ static void widen(tn_dtype type, const void *source, wide_block *wide, size_t co
     case TN_UINT4:
     case TN_UINT2: WIDEN(uint8_t, integers, element & ((1 << bits) - 1));
     case TN_BOOL: WIDEN(uint8_t, integers, element != 0);
-    case TN_FLOAT16:
-    case TN_BFLOAT16: WIDEN(uint16_t, reals, tn_minifloat_decode(type, element));
+    case TN_FLOAT16: WIDEN(uint16_t, reals, widen_half(element));
+    case TN_BFLOAT16: WIDEN(uint16_t, reals, widen_brain(element));
     default: WIDEN(uint8_t, reals, tn_minifloat_decode(type, element));
   }
 }
@@ -135,6 +136,14 @@ static bool convert_directly(tn_dtype from, const void *source, tn_dtype to, voi
     EACH(((double *)target)[i] = ((const float *)source)[i]);
   else if (from == TN_FLOAT64 && to == TN_FLOAT32)
     EACH(((float *)target)[i] = (float)((const double *)source)[i]);
+  else if (from == TN_FLOAT16 && to == TN_FLOAT32)
+    EACH(((float *)target)[i] = widen_half(((const uint16_t *)source)[i]));
+  else if (from == TN_BFLOAT16 && to == TN_FLOAT32)
+    EACH(((float *)target)[i] = widen_brain(((const uint16_t *)source)[i]));
+  else if (from == TN_FLOAT32 && to == TN_FLOAT16)
+    EACH(((uint16_t *)target)[i] = (uint16_t)narrow_to_half(((const float *)source)[i]));
+  else if (from == TN_FLOAT32 && to == TN_BFLOAT16)
+    EACH(((uint16_t *)target)[i] = (uint16_t)narrow_to_brain(((const float *)source)[i]));
   else if (from == TN_INT32 && to == TN_INT64)
     EACH(((int64_t *)target)[i] = ((const int32_t *)source)[i]);
   else if (from == TN_INT64 && to == TN_INT32)

@@ -2,6 +2,7 @@
 #include "kernels/typed.h"
 #include "kernels/vectorized/vector.h"
 #include "tensor/convert.h"
+#include "tensor/half.h"
 
 #define CAST(name, from, to, expression)                                          \
   static void name(size_t count, void *restrict out, const void *const *inputs) { \
@@ -12,65 +13,43 @@
     }                                                                             \
   }
 
-INLINE uint32_t bits_of(float x) {
-  uint32_t bits;
-  memcpy(&bits, &x, sizeof bits);
-  return bits;
+#if defined(TN_ISA_avx512) && !defined(TN_EMULATE_AVX512)
+#define HALF_INSTRUCTION(name) _mm512_##name
+typedef __m256i vec_halves;
+#elif defined(TN_ISA_avx2)
+#define HALF_INSTRUCTION(name) _mm256_##name
+typedef __m128i vec_halves;
+#endif
+
+#ifdef HALF_INSTRUCTION
+
+static void float_to_half(size_t total, void *restrict out, const void *const *inputs) {
+  const float *source = inputs[0];
+  FOR_VECTORS(at, count, total, {
+    vec x = vec_load_some(source + at, count);
+    // The instruction would keep the top of a NaN's payload.
+    if (vec_any(vec_is_nan(x)))
+      x = vec_blend(vec_is_nan(x), vec_with_sign_of(vec_splat(NAN), x), x);
+    vec_halves halves = HALF_INSTRUCTION(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT);
+    memcpy((uint16_t *)out + at, &halves, count * sizeof(uint16_t));
+  });
 }
 
-INLINE float float_of(uint32_t bits) {
-  float x;
-  memcpy(&x, &bits, sizeof x);
-  return x;
+static void half_to_float(size_t total, void *restrict out, const void *const *inputs) {
+  const uint16_t *source = inputs[0];
+  FOR_VECTORS(at, count, total, {
+    vec_halves halves = {0};
+    memcpy(&halves, source + at, count * sizeof(uint16_t));
+    vec_store_some((float *)out + at, HALF_INSTRUCTION(cvtph_ps)(halves), count);
+  });
 }
 
-// By masks: behind a branch, the compiler would not vectorize arithmetic on floats.
-INLINE uint32_t choose(bool condition, uint32_t yes, uint32_t no) {
-  return no ^ ((yes ^ no) & -(uint32_t)condition);
-}
+#else
 
-enum {
-  FLOAT_MAGNITUDE = 0x7FFFFFFF,
-  FLOAT_INFINITY = 0x7F800000,
-  HALF_SIGN = 0x8000,
-  HALF_INFINITY = 0x7C00,
-  HALF_NAN = 0x7E00,
-  HALF_SMALLEST_NORMAL = 0x400,
-  HALF_SHIFT = 13,            // How many more bits of mantissa a float has.
-  REBIAS = (127 - 15) << 23,  // The difference of the exponents' biases.
-  BRAIN_SHIFT = 16,
-  BRAIN_NAN = 0x7FC0,
-};
+CAST(float_to_half, float, uint16_t, narrow_to_half(x))
+CAST(half_to_float, uint16_t, float, widen_half(x))
 
-INLINE float widen_half(uint16_t half) {
-  int32_t magnitude = half & ~HALF_SIGN;
-  uint32_t shifted = (uint32_t)magnitude << HALF_SHIFT;
-  uint32_t normal = choose(magnitude < HALF_INFINITY, shifted + REBIAS, shifted | FLOAT_INFINITY);
-  uint32_t subnormal = bits_of((float)magnitude * 0x1p-24F);
-  return float_of(choose(magnitude < HALF_SMALLEST_NORMAL, subnormal, normal) |
-                  (uint32_t)(half & HALF_SIGN) << 16);
-}
-
-// Rounds to nearest, ties to even. A mantissa that rounds up carries into the exponent.
-INLINE uint32_t drop_bits(uint32_t bits, int count) {
-  return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1)) >> count;
-}
-
-INLINE uint32_t narrow_to_half(float x) {
-  uint32_t magnitude = bits_of(x) & FLOAT_MAGNITUDE;
-  uint32_t code = drop_bits(magnitude - REBIAS, HALF_SHIFT);
-  code = choose(code < HALF_INFINITY, code, HALF_INFINITY);
-  // Floats from 0.5 on lie as far apart as subnormal halves do.
-  uint32_t subnormal = bits_of(float_of(magnitude) + 0.5F) - bits_of(0.5F);
-  code = choose(magnitude < bits_of(0x1p-14F), subnormal, code);
-  return choose(magnitude > FLOAT_INFINITY, HALF_NAN, code) | (bits_of(x) >> 16 & HALF_SIGN);
-}
-
-INLINE uint32_t narrow_to_brain(float x) {
-  uint32_t magnitude = bits_of(x) & FLOAT_MAGNITUDE;
-  return choose(magnitude > FLOAT_INFINITY, BRAIN_NAN, drop_bits(magnitude, BRAIN_SHIFT)) |
-         (bits_of(x) >> 16 & HALF_SIGN);
-}
+#endif
 
 // C leaves the conversion of a float beyond int32_t undefined, so a run with one goes the long way.
 #define TRUNCATION(name, to, type)                                                \
@@ -91,11 +70,9 @@ TRUNCATION(float_to_int64, int64_t, TN_INT64)
 
 CAST(float_to_bool, float, uint8_t, x != 0)
 CAST(float_to_double, float, double, x)
-CAST(float_to_half, float, uint16_t, narrow_to_half(x))
 CAST(float_to_brain, float, uint16_t, narrow_to_brain(x))
 CAST(double_to_float, double, float, x)
-CAST(half_to_float, uint16_t, float, widen_half(x))
-CAST(brain_to_float, uint16_t, float, float_of((uint32_t)x << BRAIN_SHIFT))
+CAST(brain_to_float, uint16_t, float, widen_brain(x))
 CAST(byte_to_bool, uint8_t, uint8_t, x != 0)
 CAST(bool_to_int32, uint8_t, int32_t, x != 0)
 CAST(bool_to_int64, uint8_t, int64_t, x != 0)

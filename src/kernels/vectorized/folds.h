@@ -58,6 +58,8 @@ INLINE vec load_term(const pass kind, const float *x, float *out, ptrdiff_t at, 
   if (kind == TIES) return vec_blend(is_tie, vec_splat(1), vec_splat(0));
   // Lanes past the count must not overflow: with a negative maximum they are above zero.
   if (kind >= LESSER_EXPONENTIALS) values = vec_exp_below_zero(vec_pad(values, count, 0));
+  // The pass that stores comes next, and has no arithmetic to hide a wait for memory behind.
+  if (kind == LESSER_EXPONENTIALS && out) __builtin_prefetch(out + at, 1);
   if (kind == STORED_EXPONENTIALS) vec_store_some(out + at, values, count);
   return kind == LESSER_EXPONENTIALS ? vec_blend(is_tie, vec_splat(0), values) : values;
 }

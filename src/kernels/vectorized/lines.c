@@ -259,4 +259,24 @@ static void search(tn_search kind, const tn_lines *lines, const float *x, int64_
   for_bundles(lines, x, NULL, search_bundle, &(search_job){kind, positions});
 }
 
-const tn_line_kernels TN_FOR_ISA(tn_line_kernels) = {fold, measure, normalize, search};
+INLINE void blend_rows(const size_t rows, const float *const *restrict x,
+                       const float *restrict weights, float start, size_t length,
+                       float *restrict out) {
+  FOR_VECTORS(at, count, length, {
+    vec sum = vec_splat(start);
+    for (size_t i = 0; i < rows; i++)
+      sum = vec_fma(vec_load_some(x[i] + at, count), vec_splat(weights[i]), sum);
+    vec_store_some(out + at, sum, count);
+  });
+}
+
+static void blend(size_t count, const float *const *rows, const float *weights, float start,
+                  size_t length, float *out) {
+  enum { BILINEAR = 4 };
+  if (count == BILINEAR)
+    blend_rows(BILINEAR, rows, weights, start, length, out);
+  else
+    blend_rows(count, rows, weights, start, length, out);
+}
+
+const tn_line_kernels TN_FOR_ISA(tn_line_kernels) = {fold, measure, normalize, search, blend};

@@ -2,7 +2,7 @@
 #include "kernels/typed.h"
 
 #include "base/checked.h"
-#include "kernels/vectorized/vector.h"
+#include "kernels/vectorized/integers.h"
 
 // Defines a loop that stores `expression`, over `x`, `y` and `z`, the elements of `arity` inputs.
 #define LOOP(name, arity, result_type, x_type, y_type, z_type, expression)          \
@@ -43,12 +43,20 @@
   BINARY(div_##type, u##type, type, y == -1 ? -(u##type)x : (u##type)(y ? x / y : 0))
 #define WHERE(type) LOOP(where_##type, 3, type, uint8_t, type, type, x ? y : z)
 
+// A NaN in `x` gives the bound. Only NEON's minimum and maximum pass on one from either side.
+#ifdef TN_ISA_neon
+INLINE vec vec_smaller_number(vec x, vec bound) { return vec_select(x < bound, x, bound); }
+INLINE vec vec_larger_number(vec x, vec bound) { return vec_select(x > bound, x, bound); }
+#else
+INLINE vec vec_smaller_number(vec x, vec bound) { return vec_at_most(x, bound); }
+INLINE vec vec_larger_number(vec x, vec bound) { return vec_at_least(x, bound); }
+#endif
+
 // `low` and `high` are whole numbers. NaN becomes `low`.
 INLINE int32_t round_within(float x, float low, float high) {
   x = x > low ? x : low;
   x = x < high ? x : high;
-  // Floats of this size are whole numbers, so the sum is rounded to one, which its last bits hold.
-  x += 0x1.8p23F;
+  x += ROUNDER;
   int32_t bits;
   memcpy(&bits, &x, sizeof bits);
   return bits - 0x4B400000;
@@ -92,21 +100,49 @@ BINARY(equal_bool, uint8_t, uint8_t, !x == !y)
   [TN_UINT16] = name##_uint16_t, [TN_INT16] = name##_int16_t
     // clang-format on
 
-    static void find_range(size_t count, const float *x, float *low, float *high) {
-  // Enough lanes to hide the latency of each minimum and maximum.
-  enum { WIDTH = 4 * LANES };
-  float lows[WIDTH] = {0};
-  float highs[WIDTH] = {0};
-  for (size_t first = 0; first < count; first += WIDTH) {
-    for (size_t i = 0, run = TN_MIN(count - first, WIDTH); i < run; i++) {
-      lows[i] = TN_MIN(x[first + i], lows[i]);
-      highs[i] = TN_MAX(x[first + i], highs[i]);
-    }
+    INLINE void widen_range(vec x, vec *low, vec *high) {
+  *low = vec_smaller_number(x, *low);
+  *high = vec_larger_number(x, *high);
+}
+
+INLINE void quantize_evenly(size_t total, uint8_t *out, const void *const *inputs, int least,
+                            int zero) {
+  const float *x = inputs[0];
+  float scale = *(const float *)inputs[1];
+  vec low = vec_splat((float)(least - zero));
+  FOR_VECTORS(at, count, total, {
+    vec quotient = vec_load_some(x + at, count) / scale;
+    quotient = vec_at_most(low + UINT8_MAX, vec_larger_number(quotient, low));
+    vec_store_bytes(out + at, (vec_bits)(quotient + ROUNDER) + (uint32_t)zero, count);
+  });
+}
+
+static void quantize_evenly_uint8(size_t count, void *out, const void *const *inputs) {
+  quantize_evenly(count, out, inputs, 0, *(const uint8_t *)inputs[2]);
+}
+
+static void quantize_evenly_int8(size_t count, void *out, const void *const *inputs) {
+  quantize_evenly(count, out, inputs, INT8_MIN, *(const int8_t *)inputs[2]);
+}
+
+static void find_range(size_t total, const float *x, float *low, float *high) {
+  // Enough vectors to hide the latency of each minimum and maximum.
+  enum { ABREAST = 4, STEP = ABREAST * LANES };
+  vec lows[ABREAST] = {0};
+  vec highs[ABREAST] = {0};
+  for (; total >= STEP; total -= STEP, x += STEP) {
+    UNROLL for (size_t i = 0; i < ABREAST; i++)
+        widen_range(vec_load(x + i * LANES), &lows[i], &highs[i]);
+  }
+  FOR_VECTORS(at, count, total, { widen_range(vec_load_some(x + at, count), lows, highs); });
+  UNROLL for (size_t i = 1; i < ABREAST; i++) {
+    widen_range(lows[i], lows, highs);
+    widen_range(highs[i], lows, highs);
   }
   *low = *high = 0;
-  for (size_t i = 0; i < WIDTH; i++) {
-    *low = TN_MIN(lows[i], *low);
-    *high = TN_MAX(highs[i], *high);
+  for (int i = 0; i < LANES; i++) {
+    *low = TN_MIN(lows[0][i], *low);
+    *high = TN_MAX(highs[0][i], *high);
   }
 }
 
@@ -134,6 +170,8 @@ const tn_typed_kernels TN_FOR_ISA(tn_typed_kernels) = {
                             [TN_FLOAT16] = where_uint16_t, [TN_BFLOAT16] = where_uint16_t,
                             [TN_FLOAT32] = where_uint32_t, [TN_FLOAT64] = where_uint64_t},
         [TN_TYPED_QUANTIZE] = {QUANTIZED(quantize)},
+        [TN_TYPED_QUANTIZE_EVENLY] =
+            {[TN_UINT8] = quantize_evenly_uint8, [TN_INT8] = quantize_evenly_int8},
         [TN_TYPED_DEQUANTIZE] = {QUANTIZED(dequantize)},
     },
     TN_FOR_ISA(tn_cast_loops),
