@@ -233,7 +233,9 @@ static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_ca
   tn_streams streams = {{0, 1}, call->outputs[0], !depthwise, tn_epilogue_empty(TN_GEMM_STREAMS)};
   TN_TRY(tn_bind_packed(binder, group, &form.packing, &weights, &streams.regions[TN_GEMM_B]));
   tn_winograd winograd;
-  bool transforms = !depthwise && choose_winograd(binder, &window, &form.packing, &winograd);
+  // Integer filters count, as over a mask, and what follows may test for an exact result.
+  bool counts = group->weights && group->weights->holds_integers;
+  bool transforms = !depthwise && !counts && choose_winograd(binder, &window, &form.packing, &winograd);
   TN_TRY(depthwise || transforms ? tn_channels_innermost(binder, input, &streams.regions[TN_GEMM_A])
                                  : pad_input(binder, input, &window, &streams.regions[TN_GEMM_A]));
   TN_TRY(tn_add_bias(binder, group, tn_input(call, 2), &streams));

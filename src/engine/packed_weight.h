@@ -8,6 +8,7 @@
 typedef struct tn_packed_weight {
   tn_weight *weight;
   tn_packing packing;
+  bool holds_integers;
   const float *scale;
   float *data;
 } tn_packed_weight;

@@ -114,6 +114,18 @@ def test_a_filter_bank_keeps_its_quiet_bands():
     check(graph, graph("Log", product), bound=1e-6)
 
 
+@pytest.mark.parametrize(("channels", "size", "stride"), [(64, 3, 1), (3, 7, 2), (64, 5, 2)])
+def test_a_filter_of_ones_counts_exactly(channels, size, stride):
+    """A partial convolution finds its holes where the count over its mask is 0."""
+    graph = Builder()
+    mask = np.ones((1, channels, 48, 48), np.float32)
+    mask[:, :, 9:30, 11:33] = 0
+    ones = np.ones((64, channels, size, size), np.float32)
+    model = graph.model(graph("Conv", graph.input(mask), ones, strides=[stride, stride]))
+    (found,) = tenon.InferenceSession(model).run(None, graph.feeds)
+    np.testing.assert_array_equal(found, reference_session(model).run(None, graph.feeds)[0])
+
+
 @pytest.mark.parametrize("reader", ["Conv", "AveragePool"])
 @pytest.mark.parametrize(
     ("pads", "filler", "mode", "is_absorbed"),

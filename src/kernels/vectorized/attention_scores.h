@@ -42,7 +42,7 @@ INLINE float element_at(const tn_strided_matrix *matrix, ptrdiff_t offset) {
 
 // A boolean loads as 0 or 1.
 INLINE vec load_booleans(const uint8_t *from) {
-  int32_t __attribute__((vector_size(sizeof(vec)))) wide;
+  int32_t __attribute__((vector_size(sizeof(vec)))) wide = {0};
   UNROLL for (int i = 0; i < LANES; i++) wide[i] = from[i];
   return vec_select(wide != 0, vec_splat(1), vec_splat(0));
 }
