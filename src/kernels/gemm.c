@@ -22,12 +22,11 @@ tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, s
   gemm->depth = 0;
   for (size_t i = 0; i < run_count; i++) gemm->depth += runs[i].length;
 
-  gemm->prepares = kernel->prepare && gemm->row_count >= kernel->least_rows;
+  // Neither the method nor the blocks follow the rows, or a result would depend on its batch.
+  gemm->prepares = kernel->prepare;
   gemm->prepared_stride =
       tn_odd_lines(tn_packed_depth(kernel, tn_block_depth(kernel, gemm->depth)));
-  // With one tile of rows nothing is read twice, so blocks would only interrupt the stream of B.
-  bool is_one_block = gemm->row_count <= kernel->rows && !gemm->prepares;
-  size_t limit = is_one_block ? SIZE_MAX : tn_block_depth(kernel, gemm->depth);
+  size_t limit = tn_block_depth(kernel, gemm->depth);
   size_t blocks = tn_divide_up(gemm->depth, limit);
   tn_row_run *pieces;
   TN_TRY(TN_NEW(arena, pieces, run_count + blocks));
@@ -184,6 +183,12 @@ static range share(size_t total, size_t unit, size_t parts, size_t index) {
 static void multiply_part(matrix *m, range rows, range panels) {
   const tn_gemm *gemm = m->gemm;
   const tn_gemm_kernel *kernel = gemm->kernel;
+  // With one tile of rows nothing is read twice, so B is best read straight through.
+  if (gemm->row_count <= kernel->rows && !m->prepared && gemm->depth_blocks.count > 1) {
+    for (size_t panel = panels.begin; panel < panels.end; panel++)
+      multiply_block(m, rows, (range){panel, panel + 1});
+    return;
+  }
   size_t b_bytes = (panels.end - panels.begin) * kernel->columns *
                    tn_packed_depth(kernel, gemm->depth) * sizeof(float);
   size_t row_bytes = TN_MAX(gemm->depth_blocks.items[0].depth, 1) * sizeof(float);

@@ -88,8 +88,7 @@ typedef struct tn_gemm_kernel {
   // NULL if A must always be prepared.
   void (*multiply)(const tn_panel_product *product);
 
-  // The rest is for kernels that work on a copy of A, if it has `least_rows` or more.
-  size_t least_rows;
+  // The rest is for kernels that work on a copy of A.
   // Copies each row's runs into one, at its offset in `prepared`, and may write a vector past it.
   // `target` and `balances` are for a kernel that balances, which can also work in place.
   void (*prepare)(const tn_panel_product *product, tn_balance_target target, float *prepared,

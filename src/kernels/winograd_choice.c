@@ -5,6 +5,9 @@
 #include "kernels/winograd.h"
 #include "kernels/winograd_transforms.h"
 
+// Of one sample. Fewer do not repay the corrections of the transformed filters.
+enum { LEAST_PAIRED_TILES = 8 };
+
 bool tn_winograd_set_points(tn_winograd_axis *axis, size_t points) {
   const tn_window_axis *window = &axis->window;
   axis->points = points;
@@ -29,7 +32,7 @@ static size_t depth_of(const tn_winograd *c) {
 }
 
 bool tn_winograd_pairs(const tn_winograd *c) {
-  return c->kernel->balance && c->down.tiles * c->across.tiles >= c->kernel->least_rows &&
+  return c->kernel->balance && c->down.tiles * c->across.tiles >= LEAST_PAIRED_TILES &&
          tn_pairing_pays(c->kernels, c->filters, depth_of(c));
 }
 

@@ -105,6 +105,18 @@ def test_bfloat16_rounds_operands_and_nothing_else(rows):
     assert min(errors) < 2e-4 < np.abs(found - x.astype(float) @ weights).max()
 
 
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@pytest.mark.parametrize("shape", [(600, 200), (5000, 40), (5000, 2)])
+def test_a_row_does_not_depend_on_the_size_of_its_batch(shape, precision):
+    random, graph = np.random.default_rng(6), Builder()
+    x = floats(random, 20, shape[0])
+    model = graph.model(graph("MatMul", graph.input(x), floats(random, *shape)))
+    session = tenon.InferenceSession(model, precision=precision)
+    (whole,) = session.run(None, graph.feeds)
+    for rows in (1, 5, 7, 9):
+        np.testing.assert_array_equal(session.run(None, {"input0": x[:rows]})[0], whole[:rows])
+
+
 def test_a_filter_bank_keeps_its_quiet_bands():
     """A spectrum spans many orders of magnitude, and the logarithm that follows needs them all."""
     random, graph = np.random.default_rng(3), Builder()

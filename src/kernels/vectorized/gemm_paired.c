@@ -74,7 +74,6 @@ const tn_gemm_kernel TN_FOR_ISA(tn_paired_kernel) = {
     .depth_unit = 16,
     .pack = TN_FOR_ISA(tn_pack_panel),
     .multiply = TN_FOR_ISA(tn_multiply_panel),
-    .least_rows = 8,
     .prepare = TN_FOR_ISA(tn_balance_rows),
     .multiply_prepared = multiply_prepared,
     .balance = TN_FOR_ISA(tn_balance_panel),
