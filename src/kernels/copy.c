@@ -109,6 +109,9 @@ void tn_copy_matrix(size_t element_size, size_t rows, size_t columns, void *targ
   if (element_size == 4 && transposes &&
       tn_transpose(rows, columns, target, to.down, source, from.across))
     return;
+  if (element_size == 1 && transposes &&
+      tn_transpose_bytes(rows, columns, target, to.down, source, from.across))
+    return;
   ptrdiff_t height = (ptrdiff_t)rows;
   ptrdiff_t width = (ptrdiff_t)columns;
   switch (element_size) {

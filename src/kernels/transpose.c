@@ -9,10 +9,11 @@ typedef float element __attribute__((aligned(1), may_alias));
 
 #define SHUFFLE __builtin_shufflevector
 #define AT(pointer) (*(quad *)(pointer))
-// The last four overlap those before them, so that there is no tail.
-#define FOR_QUADS(at, total)             \
+// The last piece overlaps the one before, so that there is no tail.
+#define FOR_PIECES(at, total, size)      \
   for (ptrdiff_t at = 0; (at) < (total); \
-       (at) = (at) + 4 == (total) ? (total) : TN_MIN((at) + 4, (total)-4))
+       (at) = (at) + (size) == (total) ? (total) : TN_MIN((at) + (size), (total) - (size)))
+#define FOR_QUADS(at, total) FOR_PIECES(at, total, 4)
 
 static inline void transpose_square(element *to, ptrdiff_t down, const element *from,
                                     ptrdiff_t across) {
@@ -87,6 +88,42 @@ bool tn_transpose(size_t rows, size_t columns, void *target, ptrdiff_t target_st
     (height == 2 ? separate_two : separate_three)(width, to, target_stride, from);
   } else {
     return false;
+  }
+  return true;
+}
+
+enum { SIDE = 16 };
+typedef uint8_t byte_row __attribute__((vector_size(SIDE), aligned(1), may_alias));
+
+// Interleaving the two halves rotates the bits of each byte's position by one; four times swaps
+// the row's with the column's.
+static inline void transpose_byte_square(uint8_t *to, ptrdiff_t down, const uint8_t *from,
+                                         ptrdiff_t across) {
+  byte_row rows[5][SIDE];
+  for (int i = 0; i < SIDE; i++) rows[0][i] = *(const byte_row *)(from + i * across);
+#pragma GCC unroll 4
+  for (int round = 0; round < 4; round++) {
+#pragma GCC unroll 8
+    for (ptrdiff_t i = 0; i < SIDE / 2; i++) {
+      byte_row a = rows[round][i];
+      byte_row b = rows[round][i + SIDE / 2];
+      rows[round + 1][2 * i] =
+          SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+      rows[round + 1][2 * i + 1] =
+          SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    }
+  }
+  for (int i = 0; i < SIDE; i++) *(byte_row *)(to + i * down) = rows[4][i];
+}
+
+bool tn_transpose_bytes(size_t rows, size_t columns, void *target, ptrdiff_t target_stride,
+                        const void *source, ptrdiff_t source_stride) {
+  if (rows < SIDE || columns < SIDE) return false;
+  FOR_PIECES(row, (ptrdiff_t)rows, SIDE) {
+    FOR_PIECES(column, (ptrdiff_t)columns, SIDE) {
+      transpose_byte_square((uint8_t *)target + row * target_stride + column, target_stride,
+                            (const uint8_t *)source + column * source_stride + row, source_stride);
+    }
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// Transposing matrices of four-byte elements.
+// Transposing matrices of four-byte elements, and of bytes.
 #ifndef TN_KERNELS_TRANSPOSE_H
 #define TN_KERNELS_TRANSPOSE_H
 
@@ -10,5 +10,7 @@
 // for vectors.
 bool tn_transpose(size_t rows, size_t columns, void *target, ptrdiff_t target_stride,
                   const void *source, ptrdiff_t source_stride);
+bool tn_transpose_bytes(size_t rows, size_t columns, void *target, ptrdiff_t target_stride,
+                        const void *source, ptrdiff_t source_stride);
 
 #endif

@@ -8,7 +8,7 @@ from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import tenon
-from single_nodes import node_model
+from single_nodes import node_model, run_node
 
 TYPES = list(itertools.product([np.uint8, np.int8], repeat=2))
 
@@ -107,6 +107,12 @@ def test_convolutions(x_shape, w_shape, attributes):
         inputs = [x, x_scale, x_zero, w, w_scale, w_zero, *output, bias]
         found = run(rng, "QLinearConv", inputs, 3, **attributes)
         np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(16, 16), (17, 31), (300, 47), (15, 64)])
+def test_transposing_bytes(shape):
+    x = codes(np.random.default_rng(shape), np.uint8, shape)
+    np.testing.assert_array_equal(run_node("Transpose", x), x.T)
 
 
 @pytest.mark.parametrize("scale", [0, -0.5, 1e-44, 1e38, np.inf, np.nan])

@@ -4,8 +4,6 @@
 #include "kernels/vectorized/folds.h"
 
 enum {
-  MAX_BUNDLE = 64,
-  BUNDLE_ELEMENTS = 2048,  // With their results, rows of this many elements stay in L1.
   // Rows up to this long are turned into columns, which need no folding across lanes.
   SHORT_ROW = 16,
 };
@@ -55,7 +53,6 @@ static void run_pass(pass kind, const bundle *part, const float *centers, float 
     CASE(ABSOLUTE_SUM);
     CASE(SQUARE_SUM);
     CASE(SQUARED_DISTANCES);
-    CASE(TIES);
     CASE(LESSER_EXPONENTIALS);
     CASE(STORED_EXPONENTIALS);
   }
@@ -70,11 +67,11 @@ static void take_logarithms(float *values, size_t total) {
 
 // log(sum(exp(x - peak))). The peak's own 1 is kept out of the sum, where it would swamp the rest.
 static void find_log_sums(const bundle *part, const float *peaks, float *results) {
-  float ties[MAX_BUNDLE];
-  run_pass(TIES, part, peaks, ties);
-  run_pass(LESSER_EXPONENTIALS, part, peaks, results);
+  float sums[2 * MAX_BUNDLE];
+  const float *ties = sums + MAX_BUNDLE;
+  run_pass(LESSER_EXPONENTIALS, part, peaks, sums);
   FOR_VECTORS(at, count, part->lines.count, {
-    vec rest = vec_load_some(results + at, count) + (vec_load_some(ties + at, count) - 1.0F);
+    vec rest = vec_load_some(sums + at, count) + (vec_load_some(ties + at, count) - 1.0F);
     vec_store_some(results + at,
                    vec_select(rest < vec_splat(1), vec_log1p_near_zero(rest), vec_log(rest + 1.0F)),
                    count);
