@@ -188,6 +188,17 @@ static tn_status run_winograd(const void *state, void *const *memory,
   return tn_winograd_run(state, context->team, context->scratch, memory);
 }
 
+// The transforms spread a rounding error of a tile's largest output over the others. That spoils
+// integer filters, which count over a mask, and filters along a raw signal, where a silent frame
+// lies beside a loud one and a logarithm follows.
+static bool needs_exact_zeros(const tn_group *group, const tn_window *window,
+                              const tn_packing *packing) {
+  bool is_along_one_axis =
+      axis_down(window).kernel == 1 || window->axes[window->rank - 1].kernel == 1;
+  return (group->weights && group->weights->holds_integers) ||
+         (is_along_one_axis && packing->layout.inner_count == 1);
+}
+
 static bool choose_winograd(const tn_binder *binder, const tn_window *window,
                             const tn_packing *packing, tn_winograd *winograd) {
   *winograd = (tn_winograd){.kernels = binder->kernels,
@@ -233,9 +244,8 @@ static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_ca
   tn_streams streams = {{0, 1}, call->outputs[0], !depthwise, tn_epilogue_empty(TN_GEMM_STREAMS)};
   TN_TRY(tn_bind_packed(binder, group, &form.packing, &weights, &streams.regions[TN_GEMM_B]));
   tn_winograd winograd;
-  // Integer filters count, as over a mask, and what follows may test for an exact result.
-  bool counts = group->weights && group->weights->holds_integers;
-  bool transforms = !depthwise && !counts && choose_winograd(binder, &window, &form.packing, &winograd);
+  bool transforms = !depthwise && !needs_exact_zeros(group, &window, &form.packing) &&
+                    choose_winograd(binder, &window, &form.packing, &winograd);
   TN_TRY(depthwise || transforms ? tn_channels_innermost(binder, input, &streams.regions[TN_GEMM_A])
                                  : pad_input(binder, input, &window, &streams.regions[TN_GEMM_A]));
   TN_TRY(tn_add_bias(binder, group, tn_input(call, 2), &streams));

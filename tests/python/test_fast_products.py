@@ -138,6 +138,22 @@ def test_a_filter_of_ones_counts_exactly(channels, size, stride):
     np.testing.assert_array_equal(found, reference_session(model).run(None, graph.feeds)[0])
 
 
+@pytest.mark.parametrize("axes", [(-1,), (1, -1), (-1, 1)])
+def test_silent_frames_of_a_spectrogram_stay_silent(axes):
+    random, graph = np.random.default_rng(7), Builder()
+    sound = np.zeros(24000, np.float32)
+    sound[5000:11111] = floats(random, 6111)
+    waves = np.cos(np.outer(np.arange(200), np.arange(400)) * np.pi / 200) * np.hanning(400)
+    y = graph(
+        "Conv",
+        graph.input(sound.reshape(1, 1, *axes)),
+        waves.astype(np.float32).reshape(200, 1, *axes),
+        strides=[160 if size < 0 else 1 for size in axes],
+    )
+    (expected,) = reference_session(graph.model(y)).run(None, graph.feeds)
+    assert not check(graph, y)[expected == 0].any()
+
+
 @pytest.mark.parametrize("reader", ["Conv", "AveragePool"])
 @pytest.mark.parametrize(
     ("pads", "filler", "mode", "is_absorbed"),
