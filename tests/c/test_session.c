@@ -184,6 +184,19 @@ static tn_status run_attention_and_copies(tn_context *owner, const float *pixels
   return load_save_and_run(owner, path, path, pixels);
 }
 
+static tn_status run_integers_and_sampling(tn_context *owner, const float *pixels) {
+  static const char text[] =
+      "<ir_version: 10, opset_import: [\"\" : 21]>"
+      "g (float[n, 1, 28, 28] x) => (y)"
+      "<int8[2, 1, 1, 1] w = {3, -5}, int8 none = {0}, float[1, 2, 1, 1] v = {1, 2},"
+      " int64[1] zero = {0}, int64[1] one = {1}, int64[1] ten = {10}> {"
+      "  q, s, z = DynamicQuantizeLinear (x)  c = QLinearConv (q, s, z, w, s, none, s, z)"
+      "  m = MatMulInteger (c, c, z, z)  f = Cast <to = 1> (m)  d = DeformConv (f, v, f)"
+      "  flat = Flatten (d)  y = Slice (flat, zero, ten, one) }";
+  const char *path = write_text_model(text);
+  return load_save_and_run(owner, path, path, pixels);
+}
+
 static tn_status run_demo(tn_context *owner, const float *pixels) {
   return load_save_and_run(owner, demo_model(), temporary_path("copy.onnx"), pixels);
 }
@@ -236,6 +249,7 @@ static void any_allocation_may_fail(void **state) {
   (void)state;
   refuse_each_allocation(run_demo);
   refuse_each_allocation(run_attention_and_copies);
+  refuse_each_allocation(run_integers_and_sampling);
   refuse_each_allocation(check_and_list_operators);
   refuse_each_allocation(define_operators_and_run_text);
 }
