@@ -118,14 +118,17 @@ static void multiply_block(const matrix *m, range rows, range panels) {
   const tn_gemm *gemm = m->gemm;
   const tn_gemm_kernel *kernel = gemm->kernel;
   const tn_epilogue *epilogue = &gemm->epilogue;
+  float *prepared = m->prepared;
+  size_t count = rows.end - rows.begin;
+  if (!count) return;
   ptrdiff_t offsets[MAX_BLOCK_ROWS];
   ptrdiff_t prepared_offsets[MAX_BLOCK_ROWS];
   tn_row_balance balances[MAX_BLOCK_ROWS];
-  for (size_t i = 0; m->prepared && i < rows.end - rows.begin; i++)
+  for (size_t i = 0; prepared && i < count; i++)
     prepared_offsets[i] = (ptrdiff_t)(i * gemm->prepared_stride);
-  tn_list_rows(&gemm->rows, rows.begin, rows.end - rows.begin, offsets);
+  tn_list_rows(&gemm->rows, rows.begin, count, offsets);
   float *c = m->streams[TN_GEMM_C] + (ptrdiff_t)rows.begin * epilogue->strides[TN_GEMM_C];
-  tn_panel_product product = {.rows = rows.end - rows.begin,
+  tn_panel_product product = {.rows = count,
                               .a = m->streams[TN_GEMM_A],
                               .row_offsets = offsets,
                               .row_balances = balances,
@@ -143,10 +146,10 @@ static void multiply_block(const matrix *m, range rows, range panels) {
     product.run_count = block->run_count;
     product.depth = block->depth;
     product.resume = i > 0;
-    if (m->prepared)
+    if (prepared)
       kernel->prepare(&product,
                       (tn_balance_target){kernel->balance ? m->balance.energies + done : NULL, 1},
-                      m->prepared, prepared_offsets, balances);
+                      prepared, prepared_offsets, balances);
     for (size_t panel = panels.begin; panel < panels.end; panel++) {
       size_t column = panel * kernel->columns;
       product.columns = TN_MIN(panel_width(gemm, panel), gemm->columns - column);
@@ -160,10 +163,10 @@ static void multiply_block(const matrix *m, range rows, range panels) {
       product.finish = tn_epilogue_finish(epilogue, m->streams, rows.begin, column);
       if (!is_last) product.finish = (tn_finish){product.finish.bias, NULL, 0, -INFINITY, INFINITY};
       if (kernel->balance) product.scales = m->balance.scales + column;
-      if (kernel->balance && m->prepared)
+      if (kernel->balance && prepared)
         product.corrections = m->balance.corrections + i * m->balance.stride + column;
-      if (m->prepared)
-        tn_multiply_prepared(kernel, &product, m->prepared, prepared_offsets);
+      if (prepared)
+        tn_multiply_prepared(kernel, &product, prepared, prepared_offsets);
       else
         kernel->multiply(&product);
     }
