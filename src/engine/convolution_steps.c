@@ -30,8 +30,11 @@ bool tn_describe_filters(const void *argument, const tn_kernels *kernels, const 
   if (weights->rank < 3 || filters % groups) return false;
   int64_t depth = weights->dims[1];
   int64_t taps = (int64_t)tn_view_count(weights) / filters / depth;
-  bool depthwise =
-      depth == 1 && filters == groups && groups > 1 && weights->rank <= MAX_SLIDING_RANK;
+  // Groups that are narrower than a vector share one.
+  int64_t lanes = (int64_t)kernels->gemm.lanes;
+  int64_t share = filters / groups;
+  bool depthwise = groups > 1 && share < lanes && lanes % share == 0 && depth <= share &&
+                   weights->rank <= MAX_SLIDING_RANK;
   if (depthwise) groups = 1;
   *form =
       (tn_weight_form){.packing = {.kernel = &kernels->gemm,
@@ -66,7 +69,7 @@ static tn_status add_sliding_step(tn_binder *binder, const char *name, tn_slidin
   sliding.down = axis_down(window);
   sliding.across = window->axes[window->rank - 1];
   sliding.batch = (size_t)input->dims[0];
-  sliding.channels = (size_t)input->dims[1];
+  sliding.channels = (size_t)streams->shape->dims[1];
   sliding.batch_stride = input->strides[0];
   sliding.row_stride = input->strides[2];
   sliding.pixel_stride = input->strides[input->rank - 1];
@@ -253,7 +256,10 @@ static tn_status bind_conv(tn_binder *binder, const tn_group *group, const tn_ca
   *done = true;
   if (transforms) return add_winograd_step(binder, &winograd, &streams);
   if (!depthwise) return tn_add_convolution_gemm(binder, &window, &form.packing, &streams);
-  tn_sliding sliding = {.kernel = binder->kernels->depthwise_row, .has_weights = true};
+  tn_sliding sliding = {.kernel = binder->kernels->depthwise_row,
+                        .group_channels = form.packing.layout.inner_count,
+                        .group_filters = form.packing.columns /
+                                         (size_t)((const tn_window_params *)call->params)->groups};
   return add_sliding_step(binder, "depthwise", sliding, &window, &streams);
 }
 

@@ -109,17 +109,21 @@ typedef struct tn_product_kernels {
 // One output row of a sliding window over channels-last pixels.
 typedef struct tn_window_row {
   const tn_window_axis *across;
-  size_t channels;
+  size_t channels;     // Of the output.
   const float *input;  // Column 0 of the first input row that the window covers.
   size_t input_rows;
   ptrdiff_t row_stride, pixel_stride;
   float *output;
   ptrdiff_t output_stride;
-  const float *weights;  // Depthwise: [input_rows][across->kernel][tap_stride].
-  size_t tap_stride;     // The channels, padded to whole vectors.
-  tn_finish finish;      // Depthwise; without a residual.
-  int64_t row_divisor;   // Average: the share of the divisor that the rows make.
-  bool count_padding;    // Average.
+  const float
+      *weights;  // Depthwise: [input_rows][across->kernel][group_channels][padded_channels].
+  size_t padded_channels;
+  // Depthwise: 1 and 1, or small groups. Their filters divide a vector, and are no fewer than their
+  // channels.
+  size_t group_channels, group_filters;
+  tn_finish finish;     // Depthwise; without a residual.
+  int64_t row_divisor;  // Average: the share of the divisor that the rows make.
+  bool count_padding;   // Average.
 } tn_window_row;
 
 #endif

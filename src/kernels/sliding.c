@@ -10,14 +10,17 @@ static void run_rows(const void *argument, size_t begin, size_t end) {
   const tn_sliding *sliding = job->sliding;
   const tn_window_axis *down = &sliding->down;
   size_t width = (size_t)sliding->across.output;
-  tn_window_row row = {.across = &sliding->across,
-                       .channels = sliding->channels,
-                       .tap_stride = tn_round_up(sliding->channels, sliding->kernels->gemm.lanes),
-                       .row_stride = down->dilation * sliding->row_stride,
-                       .pixel_stride = sliding->pixel_stride,
-                       .output_stride = sliding->epilogue.strides[TN_SLIDING_OUTPUT],
-                       .finish = tn_epilogue_finish(&sliding->epilogue, job->streams, 0, 0),
-                       .count_padding = sliding->count_padding};
+  tn_window_row row = {
+      .across = &sliding->across,
+      .channels = sliding->channels,
+      .group_channels = sliding->group_channels,
+      .group_filters = sliding->group_filters,
+      .padded_channels = tn_round_up(sliding->channels, sliding->kernels->gemm.lanes),
+      .row_stride = down->dilation * sliding->row_stride,
+      .pixel_stride = sliding->pixel_stride,
+      .output_stride = sliding->epilogue.strides[TN_SLIDING_OUTPUT],
+      .finish = tn_epilogue_finish(&sliding->epilogue, job->streams, 0, 0),
+      .count_padding = sliding->count_padding};
   for (size_t index = begin; index < end; index++) {
     int64_t y = (int64_t)index % down->output;
     tn_taps taps = tn_window_taps(down, y);
@@ -26,9 +29,10 @@ static void run_rows(const void *argument, size_t begin, size_t end) {
         job->streams[TN_SLIDING_INPUT] + (int64_t)index / down->output * sliding->batch_stride;
     if (row.input_rows) {
       row.input += (tn_window_origin(down, y) + taps.first * down->dilation) * sliding->row_stride;
-      if (sliding->has_weights)
-        row.weights = job->streams[TN_SLIDING_WEIGHTS] +
-                      (size_t)(taps.first * sliding->across.kernel) * row.tap_stride;
+      if (sliding->group_channels)
+        row.weights =
+            job->streams[TN_SLIDING_WEIGHTS] + (size_t)(taps.first * sliding->across.kernel) *
+                                                   row.group_channels * row.padded_channels;
     }
     row.row_divisor = tn_window_divisor(down, y, sliding->count_padding);
     row.output = job->streams[TN_SLIDING_OUTPUT] + (ptrdiff_t)(index * width) * row.output_stride;
@@ -41,7 +45,8 @@ static void run_rows(const void *argument, size_t begin, size_t end) {
 void tn_sliding_run(const tn_sliding *sliding, tn_team team, void *const *streams) {
   sliding_job job = {sliding};
   for (int s = 0; s < sliding->epilogue.streams; s++) job.streams[s] = streams[s];
-  double taps = (double)sliding->down.kernel * (double)sliding->across.kernel;
+  double taps = (double)sliding->down.kernel * (double)sliding->across.kernel *
+                (double)TN_MAX(sliding->group_channels, 1);
   double element_cycles = taps / (double)sliding->kernels->gemm.lanes +
                           tn_chain_cycles(sliding->kernels, &sliding->epilogue.chain);
   tn_parallel_ranges(team, sliding->batch * (size_t)sliding->down.output,

@@ -11,9 +11,10 @@ typedef struct tn_sliding {
   const tn_kernels *kernels;
   void (*kernel)(const tn_window_row *row);
   tn_window_axis down, across;
-  size_t batch, channels;
+  size_t batch, channels;                            // Of the output.
+  size_t group_channels, group_filters;              // 0 without weights.
   ptrdiff_t batch_stride, row_stride, pixel_stride;  // Of the input.
-  bool has_weights, count_padding;
+  bool count_padding;
   tn_epilogue epilogue;  // Its rows are the output's pixels. It has no residual.
 } tn_sliding;
 

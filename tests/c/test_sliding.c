@@ -81,7 +81,7 @@ static void check_window(kind which, size_t channels, int64_t width, int64_t str
   s->pixel_stride = (ptrdiff_t)channels + random_between(0, 1);
   s->row_stride = s->pixel_stride * s->across.input;
   s->batch_stride = s->row_stride * s->down.input;
-  s->has_weights = which == DEPTHWISE;
+  s->group_channels = s->group_filters = which == DEPTHWISE;
   s->count_padding = random_between(0, 1);
   s->epilogue = tn_epilogue_empty(STREAMS);
   s->epilogue.strides[TN_SLIDING_OUTPUT] = (ptrdiff_t)channels + 1;

@@ -197,3 +197,14 @@ def test_half_precision_models_use_the_kernels_and_round_once(tmp_path, dtype):
     (exact,) = reference_session(single.model(same_output)).run(None, single.feeds)
     np.testing.assert_array_equal(found, exact.astype(dtype).astype(np.float32))
     assert "winograd" in half.kernels(tmp_path, output)
+
+
+@pytest.mark.parametrize(("channels", "filters"), [(2, 2), (4, 4), (8, 8), (1, 2), (3, 4), (5, 8)])
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (1, 1), (5, 1)])
+def test_small_groups_keep_to_themselves(channels, filters, kernel, stride):
+    random, graph, groups = np.random.default_rng(6), Builder(), 11
+    x = floats(random, 2, groups * channels, 6, 21)
+    x[1, channels, 2, 10] = np.nan
+    weights = floats(random, groups * filters, channels, kernel, kernel)
+    options = {"group": groups, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
+    check(graph, graph("Conv", graph.input(x), weights, floats(random, groups * filters), **options))

@@ -126,6 +126,17 @@ INLINE vec vec_round(vec x) {
 #endif
 #define vec_shuffle(a, b, source, n) __builtin_shufflevector(a, b, ALL_LANES(source, n))
 
+// Lane i is lane indices[i] of x.
+INLINE vec vec_permute(vec x, vec_bits indices) {
+#ifdef __clang__
+  vec picked = x;
+  for (int i = 0; i < LANES; i++) picked[i] = x[indices[i]];
+  return picked;
+#else
+  return __builtin_shuffle(x, indices);
+#endif
+}
+
 // Within each four lanes, those from `first` on of either vector in turn.
 #define INTERLEAVED(i, first) (((i) & ~3) + (first) + (i) % 4 / 2 + (i) % 2 * LANES)
 // The even or the odd blocks of `size` lanes, from either vector in turn.
