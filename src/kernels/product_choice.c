@@ -6,7 +6,9 @@ enum {
   // Up to here, transforming filters costs much of what Winograd saves.
   SMALL_MAP = 100,
   WINOGRAD_CHANNELS = 32,
+  // Smaller products would lose their digits and gain no time.
   BFLOAT16_DEPTH = 16,
+  BFLOAT16_WEIGHTS = 800,
   // Smaller weights stay in cache.
   HALVED_WEIGHTS = 1 << 15,
 };
@@ -58,7 +60,8 @@ const tn_gemm_kernel *tn_choose_product(const tn_kernels *kernels, const tn_prod
   bool transforms =
       p->suits_winograd && !has_small_map && TN_MIN(p->run_length, p->columns) >= WINOGRAD_CHANNELS;
   if (p->allows_bfloat16 && !transforms) {
-    if (others->bfloat16 && tn_runs_bfloat16() && is_amd() && depth >= BFLOAT16_DEPTH)
+    if (others->bfloat16 && tn_runs_bfloat16() && is_amd() && depth >= BFLOAT16_DEPTH &&
+        depth * p->columns >= BFLOAT16_WEIGHTS)
       return others->bfloat16;
     if (p->rows <= FEW_ROWS && p->runs == 1 && depth % 2 == 0 &&
         depth * p->columns >= HALVED_WEIGHTS)
