@@ -7,6 +7,7 @@ enum {
   A_BLOCK_BYTES = 192 << 10,
   // With all of B in L2, blocks of A can be small enough for L1.
   RESIDENT_B_BYTES = 192 << 10,
+  L1_BLOCK_BYTES = 16 << 10,
   SMALL_BLOCK_TILES = 8,
   MAX_BLOCK_ROWS = 256,
   // Enough to make the preparing of A a small part of a task.
@@ -16,6 +17,9 @@ enum {
 tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, size_t run_count) {
   const tn_gemm_kernel *kernel = gemm->kernel;
   gemm->row_count = tn_view_count(&gemm->rows);
+  int64_t stride;
+  if (tn_view_merged_stride(&gemm->rows, 0, gemm->rows.rank, &stride))
+    gemm->rows = (tn_view){1, gemm->rows.offset, {(int64_t)gemm->row_count}, {stride}};
   gemm->panel_count = tn_count_panels(kernel, gemm->columns);
   gemm->batch_count = 1;
   for (int i = 0; i < gemm->batch_rank; i++) gemm->batch_count *= gemm->batch_dims[i];
@@ -196,9 +200,13 @@ static void multiply_part(matrix *m, range rows, range panels) {
                    tn_packed_depth(kernel, gemm->depth) * sizeof(float);
   size_t row_bytes = TN_MAX(gemm->depth_blocks.items[0].depth, 1) * sizeof(float);
   if (m->prepared) row_bytes = tn_packed_depth(kernel, row_bytes);
+  // A chain reads the block of results again.
+  size_t chain_bytes = gemm->epilogue.chain.count ? gemm->columns * sizeof(float) : 0;
   m->is_resident = b_bytes <= RESIDENT_B_BYTES;
   size_t tiles = m->is_resident
-                     ? SMALL_BLOCK_TILES
+                     ? TN_MAX(TN_MIN(L1_BLOCK_BYTES / (row_bytes + chain_bytes), MAX_BLOCK_ROWS) /
+                                  kernel->rows,
+                              SMALL_BLOCK_TILES)
                      : TN_MAX(TN_MIN(A_BLOCK_BYTES / row_bytes, MAX_BLOCK_ROWS) / kernel->rows, 1);
   size_t count = rows.end - rows.begin;
   // A few rows over the limit are not worth a second pass over B.
