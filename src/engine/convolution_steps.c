@@ -7,18 +7,18 @@
 #include "kernels/winograd_transforms.h"
 #include "ops/window.h"
 
-enum { MAX_SLIDING_RANK = 4 };
+enum { MAX_SLIDING_RANK = 4, MAX_WINOGRAD_AXES = 3 };
 
 // Whether it has taps enough to each phase of its stride, on axes where they are not too many.
 static bool suits_winograd(const tn_window_params *params, const tn_view *weights) {
   double taps = 1;
-  for (int axis = 2; axis < weights->rank; axis++) {
+  for (int axis = TN_MAX(weights->rank - 2, 2); axis < weights->rank; axis++) {
     int64_t stride =
         (size_t)axis - 2 < params->strides.count ? params->strides.values[axis - 2] : 1;
     double along = (double)weights->dims[axis] / (double)TN_MAX(stride, 1);
     if (along < TN_MAX_POINTS) taps *= TN_MAX(along, 1);
   }
-  return weights->rank <= 4 && taps >= 3;
+  return weights->rank <= 2 + MAX_WINOGRAD_AXES && taps >= 3;
 }
 
 // `weights` is dense: [filter][channel][tap]. Packed rows go by tap, then by channel, as the
@@ -56,9 +56,10 @@ static tn_status run_sliding(const void *state, void *const *memory,
   return NULL;
 }
 
-// One spatial axis counts as a single row.
-static tn_window_axis axis_down(const tn_window *window) {
-  return window->rank > 1 ? window->axes[0] : (tn_window_axis){1, 1, 1, 1, 1, 0, 0};
+// Counted back from the last, which is 1. An axis that the window lacks has one element.
+static tn_window_axis axis_from_end(const tn_window *window, int number) {
+  return window->rank >= number ? window->axes[window->rank - number]
+                                : (tn_window_axis){1, 1, 1, 1, 1, 0, 0};
 }
 
 // `sliding` has its kernel chosen.
@@ -66,8 +67,8 @@ static tn_status add_sliding_step(tn_binder *binder, const char *name, tn_slidin
                                   const tn_window *window, const tn_streams *streams) {
   const tn_view *input = &streams->regions[TN_SLIDING_INPUT].view;
   sliding.kernels = binder->kernels;
-  sliding.down = axis_down(window);
-  sliding.across = window->axes[window->rank - 1];
+  sliding.down = axis_from_end(window, 2);
+  sliding.across = axis_from_end(window, 1);
   sliding.batch = (size_t)input->dims[0];
   sliding.channels = (size_t)streams->shape->dims[1];
   sliding.batch_stride = input->strides[0];
@@ -197,7 +198,7 @@ static tn_status run_winograd(const void *state, void *const *memory,
 static bool needs_exact_zeros(const tn_group *group, const tn_window *window,
                               const tn_packing *packing) {
   bool is_along_one_axis =
-      axis_down(window).kernel == 1 || window->axes[window->rank - 1].kernel == 1;
+      axis_from_end(window, 2).kernel == 1 || axis_from_end(window, 1).kernel == 1;
   return (group->weights && group->weights->holds_integers) ||
          (is_along_one_axis && packing->layout.inner_count == 1);
 }
@@ -206,12 +207,13 @@ static bool choose_winograd(const tn_binder *binder, const tn_window *window,
                             const tn_packing *packing, tn_winograd *winograd) {
   *winograd = (tn_winograd){.kernels = binder->kernels,
                             .kernel = packing->kernel,
-                            .down = {axis_down(window)},
-                            .across = {window->axes[window->rank - 1]},
+                            .deep = {axis_from_end(window, 3)},
+                            .down = {axis_from_end(window, 2)},
+                            .across = {axis_from_end(window, 1)},
                             .groups = (size_t)packing->batch.dims[0],
                             .channels = packing->layout.inner_count,
                             .filters = packing->columns};
-  return window->rank <= 2 && packing->kernel->pack == binder->kernels->gemm.pack &&
+  return window->rank <= MAX_WINOGRAD_AXES && packing->kernel->pack == binder->kernels->gemm.pack &&
          tn_winograd_choose(winograd);
 }
 
@@ -220,7 +222,8 @@ static tn_status add_winograd_step(tn_binder *binder, tn_winograd *winograd,
   const tn_view *input = &streams->regions[TN_GEMM_A].view;
   winograd->batch = (size_t)input->dims[0];
   winograd->batch_stride = input->strides[0];
-  winograd->down.input_stride = input->strides[2];
+  winograd->deep.input_stride = input->strides[2];
+  winograd->down.input_stride = input->strides[input->rank - 2];
   winograd->across.input_stride = input->strides[input->rank - 1];
   winograd->epilogue = streams->epilogue;
   tn_winograd *state;

@@ -4,11 +4,12 @@
 
 #include "passes/passes.h"
 
-enum { CLIP_ATTRIBUTES_OPSET = 6 };
+enum { CLIP_ATTRIBUTES_OPSET = 6, SCALES_PER_GROUP_OPSET = 18 };
 
 static tn_arena *arena_of(const tn_draft *d) { return &d->node->graph->model->arena; }
 
 int tn_draft_opset(const char *op_type) {
+  if (!strcmp(op_type, "GroupNormalization")) return SCALES_PER_GROUP_OPSET;
   return strcmp(op_type, "Clip") ? TN_DRAFT_OPSET : CLIP_ATTRIBUTES_OPSET;
 }
 

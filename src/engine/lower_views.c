@@ -1,9 +1,10 @@
 // Taking Reshapes and Transposes from between a product and the arithmetic after it, which can then
-// join the product's step.
+// join the product's step; and from around a norm.
 #include "engine/draft.h"
 #include "engine/permutation.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
+#include "ops/normalization.h"
 #include "passes/passes.h"
 
 enum { MAX_CHAIN = 8 };
@@ -41,11 +42,33 @@ static void draft_linear(tn_draft *d) {
   tn_draft_add_optional(d, TN_STEP(d, "MatMul", x, gemm->inputs.items[1]), tn_node_input(gemm, 2));
 }
 
-static bool ends_flattened_product(const tn_node *node) {
+static bool ends_reshaped(const tn_node *node, const char *op_type) {
   if (!tn_node_is(node, "Reshape")) return false;
-  const tn_node *gemm = private_producer(node->graph, node->inputs.items[0]);
-  return tn_node_is(gemm, "Gemm") &&
-         tn_node_is(private_producer(node->graph, gemm->inputs.items[0]), "Reshape");
+  const tn_node *inner = private_producer(node->graph, node->inputs.items[0]);
+  return tn_node_is(inner, op_type) &&
+         tn_node_is(private_producer(node->graph, inner->inputs.items[0]), "Reshape");
+}
+
+// PyTorch writes group norm as Reshape(InstanceNormalization(Reshape(x))), with the groups as
+// channels. A channels-last x would be copied for each Reshape.
+static void draft_group_norm(tn_draft *d) {
+  const tn_node *norm = d->node->inputs.items[0]->producer;
+  tn_value *x = norm->inputs.items[0]->producer->inputs.items[0];
+  const tn_operand *image = facts_of(d, x);
+  const tn_operand *groups = facts_of(d, norm->inputs.items[0]);
+  const tn_operand *shape = tn_input(d->call, 1);
+  if (!shape || groups->rank < 3 || image->rank < 3 || image->rank != d->call->outputs[0]->rank ||
+      groups->dims[0] != image->dims[0] || !tn_dim_is_constant(image->dims[1]) ||
+      !tn_dim_is_constant(groups->dims[1]) || !groups->dims[1] || image->dims[1] % groups->dims[1])
+    return;
+  const tn_dim *sizes = shape->data ? shape->data : shape->symbols;
+  for (int i = 0; i < image->rank; i++)
+    if (!sizes || !sizes[i] || sizes[i] != image->dims[i]) return;
+  const tn_normalization_params *params = tn_known_operation(d->inference, norm)->params;
+  d->stands_for = norm;
+  TN_STEP(d, "GroupNormalization", x, norm->inputs.items[1], norm->inputs.items[2]);
+  tn_draft_int(d, "num_groups", groups->dims[1]);
+  tn_draft_float(d, "epsilon", params->epsilon);
 }
 
 static bool is_arithmetic(const tn_node *node) {
@@ -112,8 +135,10 @@ tn_status tn_lower_views(tn_graph *graph, tn_inference *inference) {
     tn_node *transpose = transposed_product(node);
     if (transpose)
       TN_TRY(tn_lower_by_draft(inference, node, draft_transposed_arithmetic));
-    else if (ends_flattened_product(node))
+    else if (ends_reshaped(node, "Gemm"))
       TN_TRY(tn_lower_by_draft(inference, node, draft_linear));
+    else if (ends_reshaped(node, "InstanceNormalization"))
+      TN_TRY(tn_lower_by_draft(inference, node, draft_group_norm));
     if (transpose && node->removed) tn_node_remove(transpose);
     changed |= node->removed;
   }

@@ -22,13 +22,18 @@ typedef struct tn_winograd_axis {
 // Its streams are a GEMM's. The epilogue's rows are the output's pixels.
 typedef struct tn_winograd {
   const tn_kernels *kernels;
-  const tn_gemm_kernel *kernel;  // The plain one or the paired one.
-  tn_winograd_axis down, across;
+  const tn_gemm_kernel *kernel;         // The plain one or the paired one.
+  tn_winograd_axis deep, down, across;  // The first always has one point.
   size_t batch, groups;
   size_t channels, filters;  // Of one group.
   ptrdiff_t batch_stride;    // Of the input.
   tn_epilogue epilogue;
 } tn_winograd;
+
+// Of the product at each point.
+static inline size_t tn_winograd_depth(const tn_winograd *c) {
+  return (size_t)c->deep.window.kernel * c->down.phases * c->across.phases * c->channels;
+}
 
 // Picks the cheapest tile, from one sample's sizes alone. False if the direct method is cheaper.
 bool tn_winograd_choose(tn_winograd *convolution);

@@ -27,13 +27,13 @@ bool tn_winograd_set_points(tn_winograd_axis *axis, size_t points) {
   return true;
 }
 
-static size_t depth_of(const tn_winograd *c) {
-  return c->down.phases * c->across.phases * c->channels;
+static double count_tiles(const tn_winograd *c) {
+  return (double)c->deep.window.output * (double)c->down.tiles * (double)c->across.tiles;
 }
 
 bool tn_winograd_pairs(const tn_winograd *c) {
-  return c->kernel->balance && c->down.tiles * c->across.tiles >= LEAST_PAIRED_TILES &&
-         tn_pairing_pays(c->kernels, c->filters, depth_of(c));
+  return c->kernel->balance && count_tiles(c) >= LEAST_PAIRED_TILES &&
+         tn_pairing_pays(c->kernels, c->filters, tn_winograd_depth(c));
 }
 
 static double vectors(const tn_winograd *c, size_t count) {
@@ -50,19 +50,20 @@ static double product_cost(const tn_winograd *c, double depth, bool is_paired) {
 static double direct_cost(const tn_winograd *c) {
   const tn_window_axis *down = &c->down.window;
   const tn_window_axis *across = &c->across.window;
-  double depth = (double)down->kernel * (double)across->kernel * (double)c->channels;
+  double depth = (double)c->deep.window.kernel * (double)down->kernel * (double)across->kernel *
+                 (double)c->channels;
   double padding = vectors(c, c->channels) * 4 * (double)(down->stride * across->stride);
-  return (double)down->output * (double)across->output *
+  return (double)c->deep.window.output * (double)down->output * (double)across->output *
          (product_cost(c, depth, c->kernel->balance) + padding);
 }
 
 static double transformed_cost(const tn_winograd *c) {
   bool is_paired = tn_winograd_pairs(c);
-  double tiles = (double)c->down.tiles * (double)c->across.tiles;
+  double tiles = count_tiles(c);
   double points = (double)(c->down.points * c->across.points);
-  double depth = (double)depth_of(c);
+  double depth = (double)tn_winograd_depth(c);
   // The phases across share vectors, and a call's fixed cost shows where there are few channels.
-  double inputs = (double)c->down.phases *
+  double inputs = (double)c->deep.window.kernel * (double)c->down.phases *
                   (points * (vectors(c, c->across.phases * c->channels) * 8 + 6) + 120);
   double outputs = vectors(c, c->filters) * (points * 5 + 40) + 60;
   // The filters are transformed again for each block of about 64 tiles.

@@ -29,7 +29,8 @@ static tn_winograd_axis random_axis(int64_t kernel, int64_t longest) {
 
 static problem make_problem(int64_t height, int64_t width, int64_t longest, size_t channels,
                             size_t filters) {
-  tn_winograd c = {.down = random_axis(height, longest),
+  tn_winograd c = {.deep = {{1, 1, 1, 1, 1}},
+                   .down = random_axis(height, longest),
                    .across = random_axis(width, longest),
                    .batch = (size_t)random_between(1, 2),
                    .groups = (size_t)random_between(1, 2),

@@ -208,3 +208,27 @@ def test_small_groups_keep_to_themselves(channels, filters, kernel, stride):
     weights = floats(random, groups * filters, channels, kernel, kernel)
     options = {"group": groups, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
     check(graph, graph("Conv", graph.input(x), weights, floats(random, groups * filters), **options))
+
+
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 2)])
+@pytest.mark.parametrize("poison", [0, np.inf])
+def test_winograd_takes_volumes_a_plane_at_a_time(tmp_path, stride, dilation, poison):
+    random, graph = np.random.default_rng(7), Builder()
+    x = floats(random, 2, 64, 5, 12, 15)
+    x[1, 3, 2, 5, 7] = poison
+    options = {"strides": [stride, 1, 1], "dilations": [dilation, 1, 1], "pads": [2, 1, 0, 1, 1, 1]}
+    y = graph("Conv", graph.input(x), floats(random, 96, 64, 3, 3, 3, scale=0.03), **options)
+    check(graph, graph("Tanh", y), bound=5e-5)
+    assert "winograd" in graph.kernels(tmp_path, y)
+
+
+@pytest.mark.parametrize(("groups", "restores"), [(1, True), (4, True), (4, False), (3, True)])
+def test_group_norm_as_pytorch_writes_it_keeps_the_layout(tmp_path, groups, restores):
+    random, graph = np.random.default_rng(8), Builder(17)
+    x = graph("Conv", graph.input(floats(random, 2, 1, 6, 5)), floats(random, 32, 1, 1, 1))
+    split = graph("Reshape", x, [0, groups, -1])
+    normal = graph("InstanceNormalization", split, *floats(random, 2, groups), epsilon=0.01)
+    y = graph("Reshape", normal, graph("Shape", x) if restores else [2, 32, 5, 6])
+    y = graph("GlobalMaxPool", graph("Mul", y, floats(random, 32, 1, 1)))
+    check(graph, y)
+    assert ("copy" not in graph.kernels(tmp_path, y)) == (restores and 32 % groups == 0)
