@@ -32,6 +32,8 @@ tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, s
       tn_odd_lines(tn_packed_depth(kernel, tn_block_depth(kernel, gemm->depth)));
   size_t limit = tn_block_depth(kernel, gemm->depth);
   size_t blocks = tn_divide_up(gemm->depth, limit);
+  // With one tile of rows nothing is read twice, so B is best read straight through.
+  gemm->streams_b = gemm->row_count <= kernel->rows && gemm->row_count * blocks <= MAX_BLOCK_ROWS;
   tn_row_run *pieces;
   TN_TRY(TN_NEW(arena, pieces, run_count + blocks));
   tn_depth_block block = {pieces};
@@ -81,31 +83,6 @@ typedef struct matrix {
   bool is_resident;  // Its part of B stays in L2.
 } matrix;
 
-void tn_multiply_prepared(const tn_gemm_kernel *kernel, const tn_panel_product *product,
-                          const float *prepared, const ptrdiff_t *offsets) {
-  const tn_row_balance *balances = kernel->balance ? product->row_balances : NULL;
-  const tn_row_run whole_row = {0, product->depth};
-  for (size_t first = 0, end; first < product->rows; first = end) {
-    bool is_refused = balances && balances[first].scale < 0;
-    end = balances ? first + 1 : product->rows;
-    while (end < product->rows && (balances[end].scale < 0) == is_refused) end++;
-    tn_panel_product part = *product;
-    part.rows = end - first;
-    part.row_offsets = (is_refused ? part.row_offsets : offsets) + first;
-    part.c += (ptrdiff_t)first * part.c_stride;
-    if (part.finish.residual)
-      part.finish.residual += (ptrdiff_t)first * part.finish.residual_stride;
-    if (is_refused) {
-      kernel->multiply(&part);
-      continue;
-    }
-    part.a = prepared;
-    part.runs = &whole_row;
-    if (balances) part.row_balances += first;
-    kernel->multiply_prepared(&part);
-  }
-}
-
 static size_t panel_width(const tn_gemm *gemm, size_t panel) {
   size_t columns = panel + 1 < gemm->panel_count ? gemm->kernel->columns
                                                  : gemm->columns - panel * gemm->kernel->columns;
@@ -118,67 +95,109 @@ static const float *locate_panel(const matrix *m, size_t panel, size_t row) {
          tn_packed_depth(kernel, row) * panel_width(m->gemm, panel);
 }
 
-static void multiply_block(const matrix *m, range rows, range panels) {
+// Some rows of A, on their way through the panels.
+typedef struct row_block {
+  range rows;
+  ptrdiff_t offsets[MAX_BLOCK_ROWS], prepared_offsets[MAX_BLOCK_ROWS];
+  tn_row_balance balances[MAX_BLOCK_ROWS];
+  tn_panel_product product;
+  size_t first_slot;  // Of the prepared rows of the current block of the depth.
+} row_block;
+
+static void select_depth(const matrix *m, size_t index, row_block *block) {
+  const tn_depth_block *depth = &m->gemm->depth_blocks.items[index];
+  tn_panel_product *product = &block->product;
+  product->runs = depth->runs;
+  product->run_count = depth->run_count;
+  product->depth = depth->depth;
+  product->resume = index > 0;
+  block->first_slot = m->gemm->streams_b ? index * product->rows : 0;
+  product->row_balances = block->balances + block->first_slot;
+}
+
+static void prepare_rows(const matrix *m, size_t index, row_block *block) {
+  const tn_gemm *gemm = m->gemm;
+  if (!m->prepared) return;
+  ptrdiff_t *offsets = block->prepared_offsets + block->first_slot;
+  for (size_t i = 0; i < block->product.rows; i++)
+    offsets[i] = (ptrdiff_t)((block->first_slot + i) * gemm->prepared_stride);
+  tn_balance_target target = {
+      gemm->kernel->balance ? m->balance.energies + index * m->balance.block_depth : NULL, 1};
+  gemm->kernel->prepare(&block->product, target, m->prepared, offsets,
+                        block->balances + block->first_slot);
+}
+
+static void multiply_panel(const matrix *m, size_t index, size_t panel, row_block *block) {
   const tn_gemm *gemm = m->gemm;
   const tn_gemm_kernel *kernel = gemm->kernel;
-  const tn_epilogue *epilogue = &gemm->epilogue;
-  float *prepared = m->prepared;
-  size_t count = rows.end - rows.begin;
-  if (!count) return;
-  ptrdiff_t offsets[MAX_BLOCK_ROWS];
-  ptrdiff_t prepared_offsets[MAX_BLOCK_ROWS];
-  tn_row_balance balances[MAX_BLOCK_ROWS];
-  for (size_t i = 0; prepared && i < count; i++)
-    prepared_offsets[i] = (ptrdiff_t)(i * gemm->prepared_stride);
-  tn_list_rows(&gemm->rows, rows.begin, count, offsets);
-  float *c = m->streams[TN_GEMM_C] + (ptrdiff_t)rows.begin * epilogue->strides[TN_GEMM_C];
-  tn_panel_product product = {.rows = count,
-                              .a = m->streams[TN_GEMM_A],
-                              .row_offsets = offsets,
-                              .row_balances = balances,
-                              .c_stride = epilogue->strides[TN_GEMM_C]};
-  // With B in cache, the kernel fetches the next block of A instead, if that lies close together.
-  size_t span = (size_t)(offsets[product.rows - 1] - offsets[0]) + gemm->depth;
-  const float *next_a = product.a + offsets[product.rows - 1];
-  if (m->is_resident && rows.end < gemm->row_count && span <= 2 * product.rows * gemm->depth)
-    product.next_size = tn_divide_up(span, gemm->depth_blocks.count * (panels.end - panels.begin));
-  size_t done = 0;
-  for (size_t i = 0; i < gemm->depth_blocks.count; i++, done += product.depth) {
-    const tn_depth_block *block = &gemm->depth_blocks.items[i];
-    bool is_last = i + 1 == gemm->depth_blocks.count;
-    product.runs = block->runs;
-    product.run_count = block->run_count;
-    product.depth = block->depth;
-    product.resume = i > 0;
-    if (prepared)
-      kernel->prepare(&product,
-                      (tn_balance_target){kernel->balance ? m->balance.energies + done : NULL, 1},
-                      prepared, prepared_offsets, balances);
-    for (size_t panel = panels.begin; panel < panels.end; panel++) {
-      size_t column = panel * kernel->columns;
-      product.columns = TN_MIN(panel_width(gemm, panel), gemm->columns - column);
-      product.b = locate_panel(m, panel, done);
-      product.next_b = panel + 1 < panels.end ? locate_panel(m, panel + 1, done)
-                       : is_last              ? locate_panel(m, panel, gemm->depth)
-                                              : locate_panel(m, panels.begin, done + block->depth);
-      if (product.next_size) product.next_b = next_a;
-      next_a += product.next_size;
-      product.c = c + column;
-      product.finish = tn_epilogue_finish(epilogue, m->streams, rows.begin, column);
-      if (!is_last) product.finish = (tn_finish){product.finish.bias, NULL, 0, -INFINITY, INFINITY};
-      if (kernel->balance) product.scales = m->balance.scales + column;
-      if (kernel->balance && prepared)
-        product.corrections = m->balance.corrections + i * m->balance.stride + column;
-      if (prepared)
-        tn_multiply_prepared(kernel, &product, prepared, prepared_offsets);
-      else
-        kernel->multiply(&product);
+  tn_panel_product *product = &block->product;
+  size_t column = panel * kernel->columns;
+  product->columns = TN_MIN(panel_width(gemm, panel), gemm->columns - column);
+  product->b = locate_panel(m, panel, index * gemm->depth_blocks.items[0].depth);
+  product->c = m->streams[TN_GEMM_C] + (ptrdiff_t)block->rows.begin * product->c_stride + column;
+  product->finish = tn_epilogue_finish(&gemm->epilogue, m->streams, block->rows.begin, column);
+  if (index + 1 < gemm->depth_blocks.count)
+    product->finish = (tn_finish){product->finish.bias, NULL, 0, -INFINITY, INFINITY};
+  if (kernel->balance) {
+    product->scales = m->balance.scales + column;
+    product->corrections = m->balance.corrections + index * m->balance.stride + column;
+  }
+  if (m->prepared)
+    tn_multiply_prepared(kernel, product, m->prepared, block->prepared_offsets + block->first_slot);
+  else
+    kernel->multiply(product);
+}
+
+static void stream_panels(const matrix *m, range panels, row_block *block) {
+  for (size_t panel = panels.begin; panel < panels.end; panel++) {
+    for (size_t i = 0; i < m->gemm->depth_blocks.count; i++) {
+      select_depth(m, i, block);
+      if (panel == panels.begin) prepare_rows(m, i, block);
+      multiply_panel(m, i, panel, block);
     }
   }
-  size_t first_column = panels.begin * kernel->columns;
-  tn_epilogue_apply_chain(gemm->kernels, epilogue, m->streams, rows.begin, first_column,
-                          product.rows,
-                          tn_panel_column(kernel, gemm->columns, panels.end) - first_column);
+}
+
+static void sweep_panels(const matrix *m, range panels, row_block *block) {
+  const tn_gemm *gemm = m->gemm;
+  tn_panel_product *product = &block->product;
+  // With B in cache, the kernel fetches the next block of A instead, if that lies close together.
+  ptrdiff_t last = block->offsets[product->rows - 1];
+  size_t span = (size_t)(last - block->offsets[0]) + gemm->depth;
+  const float *next_a = product->a + last;
+  if (m->is_resident && block->rows.end < gemm->row_count &&
+      span <= 2 * product->rows * gemm->depth)
+    product->next_size = tn_divide_up(span, gemm->depth_blocks.count * (panels.end - panels.begin));
+  for (size_t i = 0, done = 0; i < gemm->depth_blocks.count; i++, done += product->depth) {
+    select_depth(m, i, block);
+    prepare_rows(m, i, block);
+    size_t next = done + product->depth;
+    for (size_t panel = panels.begin; panel < panels.end; panel++, next_a += product->next_size) {
+      product->next_b = product->next_size ? next_a
+                        : panel + 1 < panels.end
+                            ? locate_panel(m, panel + 1, done)
+                            : locate_panel(m, next < gemm->depth ? panels.begin : panel, next);
+      multiply_panel(m, i, panel, block);
+    }
+  }
+}
+
+static void multiply_block(const matrix *m, range rows, range panels) {
+  const tn_gemm *gemm = m->gemm;
+  size_t count = rows.end - rows.begin;
+  if (!count) return;
+  row_block block;
+  block.rows = rows;
+  tn_list_rows(&gemm->rows, rows.begin, count, block.offsets);
+  block.product = (tn_panel_product){.rows = count,
+                                     .a = m->streams[TN_GEMM_A],
+                                     .row_offsets = block.offsets,
+                                     .c_stride = gemm->epilogue.strides[TN_GEMM_C]};
+  (gemm->streams_b ? stream_panels : sweep_panels)(m, panels, &block);
+  size_t first_column = panels.begin * gemm->kernel->columns;
+  tn_epilogue_apply_chain(gemm->kernels, &gemm->epilogue, m->streams, rows.begin, first_column,
+                          count,
+                          tn_panel_column(gemm->kernel, gemm->columns, panels.end) - first_column);
 }
 
 // Part `index` of `parts` of `total`, in whole `unit`s where that is possible.
@@ -190,12 +209,6 @@ static range share(size_t total, size_t unit, size_t parts, size_t index) {
 static void multiply_part(matrix *m, range rows, range panels) {
   const tn_gemm *gemm = m->gemm;
   const tn_gemm_kernel *kernel = gemm->kernel;
-  // With one tile of rows nothing is read twice, so B is best read straight through.
-  if (gemm->row_count <= kernel->rows && !m->prepared && gemm->depth_blocks.count > 1) {
-    for (size_t panel = panels.begin; panel < panels.end; panel++)
-      multiply_block(m, rows, (range){panel, panel + 1});
-    return;
-  }
   size_t b_bytes = (panels.end - panels.begin) * kernel->columns *
                    tn_packed_depth(kernel, gemm->depth) * sizeof(float);
   size_t row_bytes = TN_MAX(gemm->depth_blocks.items[0].depth, 1) * sizeof(float);
@@ -278,7 +291,9 @@ tn_status tn_gemm_run(const tn_gemm *gemm, tn_team team, tn_arena *scratch, void
   if (team.size > 1) cut_tasks(&job, team.size);
   if (gemm->prepares) {
     job.prepared_size =
-        TN_MIN(gemm->row_count, MAX_BLOCK_ROWS) * gemm->prepared_stride + gemm->kernel->lanes;
+        TN_MIN(gemm->row_count * (gemm->streams_b ? gemm->depth_blocks.count : 1), MAX_BLOCK_ROWS) *
+            gemm->prepared_stride +
+        gemm->kernel->lanes;
     TN_TRY(tn_arena_reserve(scratch, (size_t)TN_MAX(team.size, 1),
                             job.prepared_size * sizeof(float), &job.prepared));
   }

@@ -36,7 +36,7 @@ typedef struct tn_panel_product {
   const tn_row_run *runs;
   size_t run_count, depth;  // The depth is the runs' total length.
   const float *b;           // `depth` rows of the columns, padded to whole vectors.
-  const float *next_b;      // What the next call will read, to be fetched meanwhile.
+  const float *next_b;      // What the next call will read, to be fetched meanwhile; or NULL.
   size_t next_size;         // In floats; 0 for as many as `b` has.
   float *c;
   ptrdiff_t c_stride;

@@ -213,7 +213,7 @@ static void pairing_gives_way_where_it_would_lose_digits(void **state) {
       for (size_t m = 0; m < p.rows; m++) {
         float *a = a_at(&p, m, k);
         if (kind % CASES == UNEVEN_ROWS)
-          *a = m == 7 ? 0 : ldexpf(*a, 6 * (int)m - 60);
+          *a = m == 2 || (m > 6 && m < 15 && (k < 200 || m > 8)) ? 0 : ldexpf(*a, 6 * (int)m - 60);
         else if (kind % CASES == NOT_FINITE)
           *a = m % 5 || k != 9 * m ? *a : m % 2 ? INFINITY : NAN;
         else if (kind % CASES != UNEVEN_COLUMNS && k % 2)

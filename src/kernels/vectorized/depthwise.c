@@ -122,13 +122,16 @@ SHAPE(convolve_5_by_2, 5, 2)
 SHAPE(convolve_7, 7, 1)
 SHAPE(convolve_any, 0, 0)
 SHAPE(convolve_groups_3, 3, 1, true)
+SHAPE(convolve_groups_3_by_2, 3, 2, true)
 SHAPE(convolve_groups, 0, 0, true)
 
 void TN_FOR_ISA(tn_depthwise_row)(const tn_window_row *row) {
   int64_t width = row->across->dilation == 1 ? row->across->kernel : 0;
   int64_t stride = row->across->stride;
-  if (row->group_filters > 1)
-    (width == 3 && stride == 1 ? convolve_groups_3 : convolve_groups)(row);
+  if (row->group_filters > 1 && width == 3 && stride <= 2)
+    (stride == 1 ? convolve_groups_3 : convolve_groups_3_by_2)(row);
+  else if (row->group_filters > 1)
+    convolve_groups(row);
   else if (width == 3 && stride <= 2)
     (stride == 1 ? convolve_3 : convolve_3_by_2)(row);
   else if (width == 5 && stride <= 2)

@@ -9,6 +9,7 @@
 
 // A group has this many turns at fetching.
 enum { TURNS = REGISTERS == 32 ? 3 : 2 };
+enum { STREAM_AHEAD = 2048 };
 
 INLINE void add_pair(tile_sums sums, const float *const *a, size_t at, const float *b,
                      const int rows, const int vectors) {
@@ -37,6 +38,10 @@ INLINE void multiply_paired(const tn_panel_product *p, operands *o, size_t row, 
   uintptr_t fetch = o->fetch;
   size_t at = 0;
   for (; at + GROUP <= p->depth; at += GROUP, b += GROUP * vectors * LANES) {
+    // The processor does not follow this loop's long steps through a panel that is not in cache.
+    if (!o->fetch_step)
+      UNROLL for (size_t i = 0; i < GROUP * vectors * sizeof(vec); i += TN_CACHE_LINE)
+          __builtin_prefetch((const char *)b + STREAM_AHEAD + i, 0, 2);
     fetch_ahead(&fetch, o->fetch_step);
     if (TURNS > 2) fetch_ahead(&fetch, o->fetch_step);
     add_pair(sums, a, at, b, rows, vectors);

@@ -161,7 +161,10 @@ INLINE void multiply_tiles(const tile_table *table, const tn_panel_product *prod
                  TN_MIN(((uint32_t)step_bytes + count - 1) / count, TN_CACHE_LINE)};
   // Fetching a small part of a second stream would only hinder the processor's own fetching of the
   // first.
-  if (step_bytes > count * 2 * TN_CACHE_LINE) at.fetch_step = 0;
+  if (!product->next_b || step_bytes > count * 2 * TN_CACHE_LINE) {
+    at.fetch = (uintptr_t)product->b;
+    at.fetch_step = 0;
+  }
   for (size_t left = product->repeats;; left--) {
     if (taller) by_height[height](product, &at, 0, taller);
     by_height[height - 1](product, &at, taller * (height + 1), count - taller);
