@@ -22,6 +22,12 @@ static bool describe_taps(const void *argument, const tn_kernels *kernels, const
                                        .batch = {2, 0, {groups, taps}, {depth * row_size, 1}}},
                            .scale = 1,
                            .takes_any_kernel = true};
+  // With no groups to come between them, the taps are one wide product.
+  if (groups == 1 && taps > 1) {
+    form->packing.layout.period = form->packing.columns;
+    form->packing.columns *= (size_t)taps;
+    form->packing.batch.dims[1] = 1;
+  }
   return true;
 }
 
@@ -47,8 +53,8 @@ static tn_status add_products(tn_binder *binder, const tn_group *group, const tn
   tn_streams streams = {.epilogue = tn_epilogue_empty(TN_GEMM_STREAMS), .regions = {*terms}};
   TN_TRY(tn_bind_packed(binder, group, packing, weights, &streams.regions[TN_GEMM_B]));
   TN_TRY(tn_channels_innermost(binder, input, &streams.regions[TN_GEMM_A]));
-  streams.epilogue.strides[TN_GEMM_C] = terms->view.dims[2];
-  int64_t taps = terms->view.dims[0];
+  streams.epilogue.strides[TN_GEMM_C] = terms->view.strides[1];
+  int64_t taps = packing->batch.dims[1];
   size_t depth = tn_packing_depth(packing);
   ptrdiff_t matrix_size = (ptrdiff_t)tn_packed_size(packing);
   tn_gemm *gemm;
@@ -76,11 +82,14 @@ static tn_status add_terms(tn_binder *binder, const tn_group *group, const tn_ca
                           call->outputs[0]->dims[1]};
   size_t count;
   TN_TRY(tn_count_elements(3, dims, &count));
-  tn_view view = tn_view_dense(3, dims);
+  tn_region weights = {.view = tn_operand_view(filters)};
+  const tn_window_params *params = call->params;
+  bool is_wide = params->groups == 1 && !is_depthwise(params, &weights.view);
+  tn_view view =
+      tn_view_ordered(3, dims, is_wide ? (tn_axis_order){{1, 0, 2}} : tn_order_row_major());
   TN_TRY(tn_new_region(binder, TN_FLOAT32, &view, terms));
   // An empty input can still give an output, of the bias alone.
   if (!count) return NULL;
-  tn_region weights = {.view = tn_operand_view(filters)};
   if (!group->weights) TN_TRY(tn_arrange_input(binder, filters, tn_order_row_major(), &weights));
   tn_weight_form form;
   return describe_taps(call->params, binder->kernels, &weights.view, &form)
@@ -106,8 +115,13 @@ static tn_status bind_conv_transpose(tn_binder *binder, const tn_group *group, c
   TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(output->rank), &streams));
   tn_overlap *overlap;
   TN_TRY(TN_NEW(binder->kept, overlap, 1));
-  *overlap = (tn_overlap){binder->kernels, (size_t)output->dims[0], (size_t)output->dims[1],
-                          window.rank, .epilogue = streams.epilogue};
+  *overlap = (tn_overlap){binder->kernels,
+                          (size_t)output->dims[0],
+                          (size_t)output->dims[1],
+                          window.rank,
+                          .tap_stride = streams.regions[TN_OVERLAP_TERMS].view.strides[0],
+                          .pixel_stride = streams.regions[TN_OVERLAP_TERMS].view.strides[1],
+                          .epilogue = streams.epilogue};
   memcpy(overlap->axes, window.axes, (size_t)window.rank * sizeof *window.axes);
   *done = true;
   return tn_add_kernel_step(binder, "overlap", run_overlap, overlap, streams.regions,

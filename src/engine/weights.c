@@ -106,7 +106,8 @@ static tn_status request_packing(tn_plan *plan, const tn_packed_weight *wanted, 
                             packing->one_panel,
                             (uintptr_t)packing->layout.column_stride,
                             packing->layout.outer_count,
-                            packing->layout.inner_count};
+                            packing->layout.inner_count,
+                            packing->layout.period};
   size_t scale_size = wanted->scale ? channels * sizeof(float) : 0;
   char *key;
   TN_TRY(TN_NEW(&plan->arena, key, sizeof form + scale_size));

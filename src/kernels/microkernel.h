@@ -56,7 +56,18 @@ typedef struct tn_panel_product {
 typedef struct tn_pack_source {
   size_t outer_count, inner_count;
   ptrdiff_t outer_stride, inner_stride, column_stride;
+  // If `period` is not 0, the columns start again after that many, one element further on.
+  size_t period;
+  size_t first_column;  // Of the panel.
 } tn_pack_source;
+
+// Where a column of the panel starts.
+static inline ptrdiff_t tn_source_column(const tn_pack_source *layout, size_t column) {
+  column += layout->first_column;
+  if (!layout->period) return (ptrdiff_t)column * layout->column_stride;
+  return (ptrdiff_t)(column % layout->period) * layout->column_stride +
+         (ptrdiff_t)(column / layout->period);
+}
 
 // What a paired product keeps of a matrix beside its panels. See vectorized/gemm_paired.c.
 typedef struct tn_balance {

@@ -6,7 +6,7 @@ typedef struct overlap_job {
   const tn_overlap *overlap;
   float *streams[TN_MAX_STREAMS];
   tn_view lines;  // The output's axes, less the channels and the last.
-  size_t input_pixels;
+
 } overlap_job;
 
 static void update(const tn_overlap *o, tn_link link, tn_plane operand, size_t pixels, float *out,
@@ -33,9 +33,9 @@ static void add_terms(const overlap_job *job, const int64_t *position, int axis,
     int64_t first = TN_MAX((a->stride - 1 - origin) / a->stride, 0);
     int64_t end = TN_MIN((a->input + a->stride - 1 - origin) / a->stride, a->output);
     if (first >= end) continue;
-    size_t term = (size_t)tap * job->input_pixels + (size_t)(pixel * a->output + first);
+    ptrdiff_t term = tap * o->tap_stride + (pixel * a->output + first) * o->pixel_stride;
     update(o, (tn_link){TN_LINK_ADD, .stream = 1},
-           (tn_plane){job->streams[TN_OVERLAP_TERMS] + term * o->channels, (ptrdiff_t)o->channels},
+           (tn_plane){job->streams[TN_OVERLAP_TERMS] + term, o->pixel_stride},
            (size_t)(end - first), line + (origin + first * a->stride) * stride,
            end - first > 1 ? a->stride * stride : 0);
   }
@@ -63,12 +63,12 @@ static void run_lines(const void *argument, size_t begin, size_t end) {
 }
 
 void tn_overlap_run(const tn_overlap *o, tn_team team, void *const *streams) {
-  overlap_job job = {o, .lines = {o->rank, 0, {(int64_t)o->batch}}, .input_pixels = o->batch};
+  overlap_job job = {o, .lines = {o->rank, 0, {(int64_t)o->batch}}};
   for (int s = 0; s < o->epilogue.streams; s++) job.streams[s] = streams[s];
   double terms = 1;
   for (int i = 0; i < o->rank; i++) {
     if (i + 1 < o->rank) job.lines.dims[i + 1] = o->axes[i].input;
-    job.input_pixels *= (size_t)o->axes[i].output;
+
     terms *= (double)o->axes[i].kernel / (double)o->axes[i].stride;
   }
   double pixel_cycles = 2 * (terms + 1) * (double)tn_divide_up(o->channels, o->kernels->gemm.lanes);

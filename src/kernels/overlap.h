@@ -5,7 +5,7 @@
 
 #include "kernels/chain.h"
 
-// The first streams of the epilogue. The terms are [tap][input pixel][channel].
+// The first streams of the epilogue. There is a term for each tap, input pixel and channel.
 enum { TN_OVERLAP_OUTPUT, TN_OVERLAP_TERMS, TN_OVERLAP_STREAMS };
 
 typedef struct tn_overlap {
@@ -14,7 +14,8 @@ typedef struct tn_overlap {
   int rank;
   // Of the convolution that is undone, so an axis's `input` is the size of the result.
   tn_window_axis axes[TN_MAX_RANK - 2];
-  tn_epilogue epilogue;  // Its rows are the output's pixels. It has no residual.
+  ptrdiff_t tap_stride, pixel_stride;  // Of the terms.
+  tn_epilogue epilogue;                // Its rows are the output's pixels. It has no residual.
 } tn_overlap;
 
 void tn_overlap_run(const tn_overlap *overlap, tn_team team, void *const *streams);

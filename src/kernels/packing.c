@@ -72,7 +72,9 @@ static void pack_panels(const void *argument, size_t begin, size_t end) {
         job->source + tn_view_seek(&packing->batch, matrix, position);
     float *packed = job->packed + matrix * job->size;
     float *panel = packed + first * tn_packed_depth(kernel, depth);
-    kernel->pack(&packing->layout, source + (ptrdiff_t)first * packing->layout.column_stride,
+    tn_pack_source layout = packing->layout;
+    layout.first_column = first;
+    kernel->pack(&layout, source,
                  job->scale ? job->scale + matrix * packing->columns + first : NULL, columns,
                  panel);
     if (!kernel->balance) continue;

@@ -77,9 +77,9 @@ double tn_winograd_cycles(const tn_winograd *c) {
   return (double)c->groups * transformed_cost(c) / 2;
 }
 
-// More points lose accuracy, and gain little for few taps.
+// Eight points have four times the error of six, and gain little for few taps.
 static bool try_points(tn_winograd_axis *axis, size_t points) {
-  return tn_winograd_set_points(axis, points) && (points < TN_MAX_POINTS || axis->taps > 3);
+  return tn_winograd_set_points(axis, points) && (points < TN_MAX_POINTS || axis->taps > 4);
 }
 
 bool tn_winograd_choose(tn_winograd *convolution) {

@@ -207,7 +207,9 @@ def test_small_groups_keep_to_themselves(channels, filters, kernel, stride):
     x[1, channels, 2, 10] = np.nan
     weights = floats(random, groups * filters, channels, kernel, kernel)
     options = {"group": groups, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
-    check(graph, graph("Conv", graph.input(x), weights, floats(random, groups * filters), **options))
+    check(
+        graph, graph("Conv", graph.input(x), weights, floats(random, groups * filters), **options)
+    )
 
 
 @pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (1, 2)])

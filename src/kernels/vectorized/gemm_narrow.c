@@ -7,10 +7,11 @@
 
 static void pack_columns(const tn_pack_source *layout, const tn_unaligned_float *source,
                          const float *scale, size_t columns, float *panel) {
-  for (size_t column = 0; column < columns; column++, source += layout->column_stride)
+  for (size_t column = 0; column < columns; column++)
     for (ptrdiff_t outer = 0; outer < (ptrdiff_t)layout->outer_count; outer++)
       for (ptrdiff_t inner = 0; inner < (ptrdiff_t)layout->inner_count; inner++)
-        *panel++ = source[outer * layout->outer_stride + inner * layout->inner_stride] *
+        *panel++ = source[tn_source_column(layout, column) + outer * layout->outer_stride +
+                          inner * layout->inner_stride] *
                    (scale ? scale[column] : 1);
 }
 

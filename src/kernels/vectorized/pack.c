@@ -25,13 +25,13 @@ INLINE void put(const panel *to, size_t row, size_t column, size_t count, vec va
 INLINE void transpose_columns(const tn_pack_source *layout, const tn_unaligned_float *source,
                               size_t column, size_t count, const panel *to, const bool is_halved) {
   size_t depth = layout->outer_count * layout->inner_count;
+  const tn_unaligned_float *starts[LANES] = {0};
+  for (size_t i = 0; i < count; i++) starts[i] = source + tn_source_column(layout, column + i);
   size_t row = 0;
   FOR_VECTORS(at, length, depth, {
     vec square[LANES];
     UNROLL for (size_t i = 0; i < LANES; i++) square[i] =
-        i < count
-            ? vec_load_some(source + (ptrdiff_t)(column + i) * layout->column_stride + at, length)
-            : vec_splat(0);
+        i < count ? vec_load_some(starts[i] + at, length) : vec_splat(0);
     vec_transpose(square);
     for (size_t i = 0; i < length; i++) {
       put(to, row, column, count, square[i], is_halved);
@@ -41,32 +41,48 @@ INLINE void transpose_columns(const tn_pack_source *layout, const tn_unaligned_f
   });
 }
 
-INLINE void gather_row(const tn_unaligned_float *from, ptrdiff_t step, size_t columns, size_t row,
-                       const panel *to, const bool is_halved) {
-  FOR_VECTORS(column, count, columns, {
-    vec values = vec_splat(0);
-    if (step == 1)
-      values = vec_load_some(from + column, count);
-    else
-      for (size_t i = 0; i < count; i++) values[i] = from[(ptrdiff_t)(column + i) * step];
-    put(to, row, column, count, values, is_halved);
-  });
+INLINE const tn_unaligned_float *source_row(const tn_pack_source *layout,
+                                            const tn_unaligned_float *source, size_t outer,
+                                            size_t inner) {
+  return source + (ptrdiff_t)outer * layout->outer_stride + (ptrdiff_t)inner * layout->inner_stride;
+}
+
+#define EACH_SOURCE_ROW                                                 \
+  for (size_t outer = 0, row = 0; outer < layout->outer_count; outer++) \
+    for (size_t inner = 0; inner < layout->inner_count; inner++, row++)
+
+INLINE void gather_columns(const tn_pack_source *layout, const tn_unaligned_float *source,
+                           size_t column, size_t count, const panel *to, const bool is_halved) {
+  ptrdiff_t starts[LANES];
+  for (size_t i = 0; i < count; i++) starts[i] = tn_source_column(layout, column + i);
+  EACH_SOURCE_ROW {
+    const tn_unaligned_float *from = source_row(layout, source, outer, inner);
+    float values[LANES] = {0};
+    for (size_t i = 0; i < count; i++) values[i] = from[starts[i]];
+    put(to, row, column, count, vec_load(values), is_halved);
+  }
 }
 
 INLINE void pack(const tn_pack_source *layout, const tn_unaligned_float *source, size_t columns,
                  const panel *to, const bool is_halved) {
-  bool has_gapless_columns = layout->inner_stride == (ptrdiff_t)layout->outer_count &&
-                             (layout->outer_stride == 1 || layout->outer_count == 1);
-  if (has_gapless_columns && layout->column_stride != 1) {
-    for (size_t column = 0; column < columns; column += LANES)
-      transpose_columns(layout, source, column, TN_MIN(columns - column, LANES), to, is_halved);
+  if (layout->column_stride == 1 && !layout->period) {
+    EACH_SOURCE_ROW {
+      const tn_unaligned_float *from =
+          source_row(layout, source, outer, inner) + layout->first_column;
+      FOR_VECTORS(column, count, columns,
+                  { put(to, row, column, count, vec_load_some(from + column, count), is_halved); });
+    }
     return;
   }
-  for (size_t outer = 0, row = 0; outer < layout->outer_count; outer++)
-    for (size_t inner = 0; inner < layout->inner_count; inner++, row++)
-      gather_row(source + (ptrdiff_t)outer * layout->outer_stride +
-                     (ptrdiff_t)inner * layout->inner_stride,
-                 layout->column_stride, columns, row, to, is_halved);
+  bool has_gapless_columns = layout->inner_stride == (ptrdiff_t)layout->outer_count &&
+                             (layout->outer_stride == 1 || layout->outer_count == 1);
+  for (size_t column = 0; column < columns; column += LANES) {
+    size_t count = TN_MIN(columns - column, LANES);
+    if (has_gapless_columns)
+      transpose_columns(layout, source, column, count, to, is_halved);
+    else
+      gather_columns(layout, source, column, count, to, is_halved);
+  }
 }
 
 void TN_FOR_ISA(tn_pack_panel)(const tn_pack_source *layout, const tn_unaligned_float *source,
