@@ -77,7 +77,7 @@ static tn_status load_weights(lowering *l, bool *suits) {
     if (!tensor->count) return NULL;
     l->weights[i] = tensor;
   }
-  *suits = true;
+  *suits = l->weights[TN_RECURRENT_RECURRENCE] != NULL;
   return NULL;
 }
 

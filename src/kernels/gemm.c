@@ -184,19 +184,19 @@ static void sweep_panels(const matrix *m, range panels, row_block *block) {
 
 static void multiply_block(const matrix *m, range rows, range panels) {
   const tn_gemm *gemm = m->gemm;
-  size_t count = rows.end - rows.begin;
-  if (!count) return;
+  size_t row_count = rows.end - rows.begin;
+  if (!row_count) return;
   row_block block;
   block.rows = rows;
-  tn_list_rows(&gemm->rows, rows.begin, count, block.offsets);
-  block.product = (tn_panel_product){.rows = count,
+  tn_list_rows(&gemm->rows, rows.begin, row_count, block.offsets);
+  block.product = (tn_panel_product){.rows = row_count,
                                      .a = m->streams[TN_GEMM_A],
                                      .row_offsets = block.offsets,
                                      .c_stride = gemm->epilogue.strides[TN_GEMM_C]};
   (gemm->streams_b ? stream_panels : sweep_panels)(m, panels, &block);
   size_t first_column = panels.begin * gemm->kernel->columns;
   tn_epilogue_apply_chain(gemm->kernels, &gemm->epilogue, m->streams, rows.begin, first_column,
-                          count,
+                          row_count,
                           tn_panel_column(gemm->kernel, gemm->columns, panels.end) - first_column);
 }
 

@@ -17,7 +17,6 @@ typedef struct tn_product_outline {
 bool tn_runs_bfloat16(void);
 
 bool tn_pairing_pays(const tn_kernels *kernels, size_t columns, size_t depth);
-const tn_gemm_kernel *tn_choose_product(const tn_kernels *kernels,
-                                        const tn_product_outline *outline);
+const tn_gemm_kernel *tn_choose_product(const tn_kernels *kernels, const tn_product_outline *p);
 
 #endif

@@ -20,7 +20,8 @@ enum { EVEN_STATE, ODD_STATE, MEMORY, SUMS };
 
 void tn_plan_cell(tn_cell *cell, const tn_gemm_kernel *kernel) {
   size_t together = cell->kind == TN_CELL_GRU_RESET ? 1 : cell->gates;
-  while (together * kernel->lanes > kernel->max_columns || cell->gates % together) together--;
+  while (together > 1 && (together * kernel->lanes > kernel->max_columns || cell->gates % together))
+    together--;
   size_t widest = TN_MAX(kernel->columns / kernel->lanes / together, 1) * kernel->lanes;
   cell->panel_gates = together;
   cell->blocks = tn_divide_up(cell->hidden, widest);
@@ -183,7 +184,7 @@ static void run_steps(layer_job *job, tn_team team) {
                              layer->directions * TN_MAX(layer->batch / MIN_THREAD_ROWS, 1));
   size_t by_blocks =
       TN_MIN(tn_task_count(team.size, threads, step_cycles), layer->directions * cell->blocks);
-  job->parts = tn_divide_up(TN_MAX(by_samples, by_blocks), layer->directions);
+  job->parts = tn_divide_up(TN_MAX(by_samples, by_blocks), TN_MAX(layer->directions, 1));
   size_t bytes = cell->blocks * job->block_panels * layer->panel_size * sizeof(float);
   if (by_blocks > by_samples)
     run_in_step(job, team);

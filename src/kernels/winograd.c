@@ -2,6 +2,8 @@
 // time: it transforms them, multiplies at every point, and turns the products into outputs.
 #include "kernels/winograd.h"
 
+#include <string.h>
+
 #include "kernels/winograd_job.h"
 
 enum {
@@ -25,6 +27,7 @@ static size_t place_tile(const tn_winograd_axis *axis, size_t index, int64_t *fi
 static void list_tiles(const winograd_job *job, size_t index, tile_block *block) {
   const tn_winograd *c = job->convolution;
   size_t group = index / job->blocks;
+  memset(block->streams, 0, sizeof block->streams);
   for (int s = 0; s < c->epilogue.streams; s++) {
     size_t step = s == TN_GEMM_A           ? c->channels
                   : s == TN_GEMM_B         ? job->matrix_size
@@ -35,7 +38,7 @@ static void list_tiles(const winograd_job *job, size_t index, tile_block *block)
   block->balance = c->kernel->balance ? tn_locate_balance(c->kernel, job->filter_depth, c->filters,
                                                           block->streams[TN_GEMM_B])
                                       : (tn_balance){0};
-  block->pairs = job->pairs && *block->balance.suitability > 0;
+  block->pairs = job->pairs && block->balance.suitability && *block->balance.suitability > 0;
   size_t first = tn_share_begin(job->tiles, job->blocks, index % job->blocks);
   block->count = tn_share_begin(job->tiles, job->blocks, index % job->blocks + 1) - first;
   for (size_t i = 0; i < block->count; i++) {

@@ -60,7 +60,7 @@ static void count_votes(const ensemble *model, const tn_row_block *block) {
   for (size_t i = 0; selects && i < count; i++) scores[i] = NAN;
   uint32_t leaves[PENDING_WALKS];
   for (size_t first = 0, trees; first < forest->tree_count; first += trees) {
-    trees = TN_MIN(PENDING_WALKS / block->rows, forest->tree_count - first);
+    trees = TN_MIN(PENDING_WALKS / TN_MAX(block->rows, 1), forest->tree_count - first);
     tn_walk_trees(forest, block->team, first, trees, block->row_work, block->rows, leaves);
     add_votes(model, leaves, trees, block);
   }
