@@ -143,14 +143,6 @@ static void choose_kernel(const tn_plan *plan, const tn_group *group, tn_weight_
   packing->kernel = tn_choose_product(plan->context->kernels, &outline);
 }
 
-// Learned weights end this at once.
-static bool holds_integers(const tn_tensor *tensor) {
-  const tn_unaligned_float *values = tensor->data;
-  for (size_t i = 0; i < tensor->count; i++)
-    if (values[i] != rintf(values[i])) return false;
-  return true;
-}
-
 tn_status tn_plan_weights(tn_plan *plan, tn_group *group) {
   const tn_value *value = tn_node_input(group->head->node, 1);
   if (!value->weight || value->weight->type != TN_FLOAT32) return NULL;
@@ -170,7 +162,8 @@ tn_status tn_plan_weights(tn_plan *plan, tn_group *group) {
   TN_TRY(TN_NEW(scratch, folded.bias, folded.channels));
   for (size_t c = 0; c < folded.channels; c++) folded.scale[c] = form.scale;
   if (form.channel_axis) TN_TRY(fold_followers(plan, group, &form, &folded));
-  tn_packed_weight wanted = {value->weight, form.packing, holds_integers(tensor)};
+  tn_packed_weight wanted = {value->weight, form.packing,
+                             tn_are_integers(tensor->data, tensor->count)};
   TN_TRY(keep_factors(&plan->arena, folded.scale, folded.channels, 1, &wanted.scale));
   TN_TRY(keep_factors(&plan->arena, folded.bias, folded.channels, 0, &group->bias));
   return request_packing(plan, &wanted, folded.channels, &group->weights);

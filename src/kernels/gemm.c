@@ -27,7 +27,7 @@ tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, s
   for (size_t i = 0; i < run_count; i++) gemm->depth += runs[i].length;
 
   // Neither the method nor the blocks follow the rows, or a result would depend on its batch.
-  gemm->prepares = kernel->prepare;
+
   gemm->prepared_stride =
       tn_odd_lines(tn_packed_depth(kernel, tn_block_depth(kernel, gemm->depth)));
   size_t limit = tn_block_depth(kernel, gemm->depth);
@@ -255,7 +255,7 @@ static void run_task(const void *argument, size_t task, int member) {
         m.streams[s] += (ptrdiff_t)(rest % gemm->batch_dims[i]) * gemm->batch_strides[i][s];
     if (gemm->kernel->balance)
       m.balance = tn_locate_balance(gemm->kernel, gemm->depth, gemm->columns, m.streams[TN_GEMM_B]);
-    if (gemm->prepares && (!gemm->kernel->balance || *m.balance.suitability > 0))
+    if (gemm->kernel->prepare && (!gemm->kernel->balance || *m.balance.suitability > 0))
       m.prepared = job->prepared + (size_t)member * job->prepared_size;
     multiply_part(&m, rows, panels);
   }
@@ -280,7 +280,7 @@ static void cut_tasks(gemm_job *job, int threads) {
     return;
   }
   // Every part of the columns prepares the rows anew.
-  if (gemm->prepares && row_tiles > 1)
+  if (gemm->kernel->prepare && row_tiles > 1)
     tasks = TN_MIN(tasks, TN_MAX(gemm->columns / PREPARED_COLUMNS / sharers, 1) * sharers);
   job->column_parts = TN_MIN(tasks, gemm->panel_count);
   job->row_parts = TN_MIN(tasks / job->column_parts, row_tiles);
@@ -289,7 +289,7 @@ static void cut_tasks(gemm_job *job, int threads) {
 tn_status tn_gemm_run(const tn_gemm *gemm, tn_team team, tn_arena *scratch, void *const *streams) {
   gemm_job job = {gemm, streams, 1, 1, 1};
   if (team.size > 1) cut_tasks(&job, team.size);
-  if (gemm->prepares) {
+  if (gemm->kernel->prepare) {
     job.prepared_size =
         TN_MIN(gemm->row_count * (gemm->streams_b ? gemm->depth_blocks.count : 1), MAX_BLOCK_ROWS) *
             gemm->prepared_stride +

@@ -43,7 +43,7 @@ typedef struct tn_gemm {
 
   // Set by tn_gemm_plan.
   size_t depth, batch_count, row_count, panel_count;
-  bool prepares, streams_b;
+  bool streams_b;
   size_t prepared_stride;
   TN_LIST(tn_depth_block) depth_blocks;
 } tn_gemm;

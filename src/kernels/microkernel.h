@@ -2,10 +2,19 @@
 #ifndef TN_KERNELS_MICROKERNEL_H
 #define TN_KERNELS_MICROKERNEL_H
 
+#include <math.h>
+
 #include "kernels/window.h"
 
 // Weights may lie at any address in a mapped file.
 typedef float tn_unaligned_float __attribute__((aligned(1)));
+
+// Products of such weights may be meant to be exact. Learned weights end this at once.
+static inline bool tn_are_integers(const tn_unaligned_float *values, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (values[i] != rintf(values[i])) return false;
+  return true;
+}
 
 // What a matrix product or a depthwise convolution applies before its results leave registers.
 typedef struct tn_finish {

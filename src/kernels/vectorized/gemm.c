@@ -10,21 +10,7 @@ INLINE void multiply_tile(const tn_panel_product *p, operands *o, size_t row, co
     EACH_ROW EACH_VECTOR sums[r][v] = vec_splat(0);
   else
     start_sums(p, o, row, sums, rows, vectors);
-  const float *a[MAX_ROWS];
-  EACH_ROW a[r] = o->a + p->row_offsets[row + (size_t)r];
-  const float *b = o->b;
-  uintptr_t fetch = o->fetch;
-  for (const tn_row_run *run = p->runs; run < p->runs + p->run_count; run++) {
-    ptrdiff_t at = run->offset;
-    ptrdiff_t end = at + (ptrdiff_t)run->length;
-    // Not unrolled: a second loop for the remainder makes GCC spill sums in the first.
-    do {
-      fetch_ahead(&fetch, o->fetch_step);
-      add_step(sums, a, at, b, rows, vectors);
-      b += vectors * LANES;
-    } while (++at != end);
-  }
-  o->fetch = fetch;
+  add_runs(vec_accumulate, p, o, row, sums, rows, vectors);
   store_sums(p, o, row, from_zero, sums, rows, vectors);
 }
 

@@ -78,12 +78,7 @@ INLINE void multiply_pairs(const tn_panel_product *p, operands *o, size_t row, c
   uintptr_t fetch = o->fetch;
   for (size_t at = 0; at != (p->depth + 1) / 2; at++, b += vectors * LANES) {
     fetch_ahead(&fetch, o->fetch_step);
-    vec weights[MAX_VECTORS];
-    EACH_VECTOR weights[v] = vec_load(b + v * LANES);
-    EACH_ROW {
-      vec factors = vec_load_splat(a[r] + at);
-      EACH_VECTOR sums[r][v] = vec_accumulate_pairs(sums[r][v], factors, weights[v]);
-    }
+    add_step(vec_accumulate_pairs, sums, a, (ptrdiff_t)at, b, rows, vectors);
   }
   o->fetch = fetch;
   store_sums(p, o, row, true, sums, rows, vectors);

@@ -46,12 +46,12 @@ INLINE void multiply_paired(const tn_panel_product *p, operands *o, size_t row, 
     if (TURNS > 2) fetch_ahead(&fetch, o->fetch_step);
     add_pair(sums, a, at, b, rows, vectors);
     fetch_ahead(&fetch, o->fetch_step);
-    UNROLL for (int k = 2; k < GROUP; k++)
-        add_step(sums, a, (ptrdiff_t)at + k, b + k * vectors * LANES, rows, vectors);
+    UNROLL for (int k = 2; k < GROUP; k++) add_step(vec_accumulate, sums, a, (ptrdiff_t)at + k,
+                                                    b + k * vectors * LANES, rows, vectors);
   }
   o->fetch = fetch;
   for (; at != p->depth; at++, b += vectors * LANES)
-    add_step(sums, a, (ptrdiff_t)at, b, rows, vectors);
+    add_step(vec_accumulate, sums, a, (ptrdiff_t)at, b, rows, vectors);
   EACH_ROW {
     vec scale = vec_load_splat(&balances[r].scale);
     vec rest = scale * vec_load_splat(&balances[r].correction);

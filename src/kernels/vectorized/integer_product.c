@@ -73,25 +73,7 @@ INLINE void multiply_tile(const tn_panel_product *p, operands *o, size_t row, co
                           const int vectors) {
   tile_sums sums;
   EACH_ROW EACH_VECTOR sums[r][v] = vec_splat(0);
-  const float *a[MAX_ROWS];
-  EACH_ROW a[r] = o->a + p->row_offsets[row + (size_t)r];
-  const float *b = o->b;
-  uintptr_t fetch = o->fetch;
-  for (const tn_row_run *run = p->runs; run < p->runs + p->run_count; run++) {
-    ptrdiff_t at = run->offset;
-    ptrdiff_t end = at + (ptrdiff_t)run->length;
-    do {
-      fetch_ahead(&fetch, o->fetch_step);
-      vec weights[MAX_VECTORS];
-      EACH_VECTOR weights[v] = vec_load(b + v * LANES);
-      EACH_ROW {
-        vec factor = vec_load_splat(a[r] + at);
-        EACH_VECTOR sums[r][v] = vec_accumulate_words(sums[r][v], factor, weights[v]);
-      }
-      b += vectors * LANES;
-    } while (++at != end);
-  }
-  o->fetch = fetch;
+  add_runs(vec_accumulate_words, p, o, row, sums, rows, vectors);
   ptrdiff_t stride = p->c_stride;
   float *c = o->c + (ptrdiff_t)row * stride;
   EACH_ROW EACH_VECTOR vec_store(c + r * stride + v * LANES, sums[r][v]);

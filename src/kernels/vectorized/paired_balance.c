@@ -46,15 +46,9 @@ void TN_FOR_ISA(tn_correct_panel)(const float *panel, size_t depth, size_t colum
   FOR_WIDTH(columns, correct, panel, depth, corrections);
 }
 
-static bool are_integers(const float *values, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (values[i] != rintf(values[i])) return false;
-  return true;
-}
-
 INLINE bool balance(float *panel, size_t depth, const tn_balance *to, const int vectors) {
   size_t width = (size_t)vectors * LANES;
-  bool is_suitable = !are_integers(panel, TN_MIN(depth, INTEGER_ROWS) * width);
+  bool is_suitable = !tn_are_integers(panel, TN_MIN(depth, INTEGER_ROWS) * width);
   vec means[PAIRED_VECTORS] = {0};
   vec factors[PAIRED_VECTORS] = {0};
   for (size_t row = 0; row < depth; row++)

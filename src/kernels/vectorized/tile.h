@@ -43,15 +43,38 @@ INLINE void fetch_ahead(uintptr_t *fetch, uintptr_t step) {
   *fetch += step;
 }
 
+// Adds the products of a lane's floats, bfloat16 pairs or integer words. A constant at each call.
+typedef vec (*accumulator)(vec sum, vec a, vec b);
+
 // One step of the depth.
-INLINE void add_step(tile_sums sums, const float *const *a, ptrdiff_t at, const float *b,
-                     const int rows, const int vectors) {
+INLINE void add_step(accumulator accumulate, tile_sums sums, const float *const *a, ptrdiff_t at,
+                     const float *b, const int rows, const int vectors) {
   vec weights[MAX_VECTORS];
   EACH_VECTOR weights[v] = vec_load(b + v * LANES);
   EACH_ROW {
     vec factor = vec_load_splat(a[r] + at);
-    EACH_VECTOR sums[r][v] = vec_accumulate(sums[r][v], factor, weights[v]);
+    EACH_VECTOR sums[r][v] = accumulate(sums[r][v], factor, weights[v]);
   }
+}
+
+// Every step of every run.
+INLINE void add_runs(accumulator accumulate, const tn_panel_product *p, operands *o, size_t row,
+                     tile_sums sums, const int rows, const int vectors) {
+  const float *a[MAX_ROWS];
+  EACH_ROW a[r] = o->a + p->row_offsets[row + (size_t)r];
+  const float *b = o->b;
+  uintptr_t fetch = o->fetch;
+  for (const tn_row_run *run = p->runs; run < p->runs + p->run_count; run++) {
+    ptrdiff_t at = run->offset;
+    ptrdiff_t end = at + (ptrdiff_t)run->length;
+    // Not unrolled: a second loop for the remainder makes GCC spill sums in the first.
+    do {
+      fetch_ahead(&fetch, o->fetch_step);
+      add_step(accumulate, sums, a, at, b, rows, vectors);
+      b += vectors * LANES;
+    } while (++at != end);
+  }
+  o->fetch = fetch;
 }
 
 // The lanes that vector v has, where the last has `tail`.
