@@ -29,7 +29,7 @@ enum {
   SPINS_PER_YIELD = 128,
   // Below this a task costs less than handing it to another core.
   MIN_TASK_CYCLES = 6000,
-  TASKS_PER_THREAD = 8,
+  TASKS_PER_THREAD = 4,
 };
 
 typedef struct worker {
@@ -37,6 +37,7 @@ typedef struct worker {
   size_t end_task;
   tn_pool *pool;
   pthread_t thread;
+  alignas(TN_CACHE_LINE) tn_arena scratch;  // Only the caller allocates from it.
 } worker;
 
 struct tn_pool {
@@ -50,7 +51,8 @@ struct tn_pool {
 
   // Twice the fork count of the process that owns the threads, plus one while they are borrowed.
   alignas(TN_CACHE_LINE) atomic_uint ownership;
-  int started;  // Counting the caller, which is worker 0.
+  int started;   // Counting the caller, which is worker 0.
+  int equipped;  // The workers below this, but for the caller, have an arena.
   worker workers[TN_MAX_THREADS];
 };
 
@@ -129,7 +131,7 @@ tn_status tn_pool_create(const tn_context *context, tn_pool **pool) {
   TN_TRY(tn_allocate(context, sizeof **pool, &memory));
   *pool = memset(memory, 0, offsetof(tn_pool, workers));
   (*pool)->ownership = 2 * fork_count;
-  (*pool)->started = 1;
+  (*pool)->started = (*pool)->equipped = 1;
   return NULL;
 }
 
@@ -139,6 +141,7 @@ void tn_pool_free(const tn_context *context, tn_pool *pool) {
     wake_sleepers(pool);
     for (int i = 1; i < pool->started; i++) pthread_join(pool->workers[i].thread, NULL);
   }
+  for (int i = 1; pool && i < pool->equipped; i++) tn_arena_free(&pool->workers[i].scratch);
   tn_deallocate(context, pool);
 }
 
@@ -164,6 +167,8 @@ tn_team tn_pool_borrow(tn_pool *pool, int threads) {
   if (before / 2 != borrowed / 2) {
     pool->gate = 0;
     pool->started = 1;
+    // A thread that did not survive the fork may have been changing the arenas.
+    if (before % 2) pool->equipped = 1;
   }
   threads = TN_MIN(threads, TN_MAX_THREADS);
   if (pool->started < threads) start_workers(pool, threads);
@@ -173,6 +178,15 @@ tn_team tn_pool_borrow(tn_pool *pool, int threads) {
 
 void tn_pool_return(tn_team team) {
   if (team.pool) team.pool->ownership--;
+}
+
+tn_arena *tn_member_scratch(tn_team team, int member, tn_arena *own) {
+  if (!member) return own;
+  tn_pool *pool = team.pool;
+  while (pool->equipped <= member)
+    pool->workers[pool->equipped++].scratch = (tn_arena){own->context};
+  tn_arena_reset(&pool->workers[member].scratch);
+  return &pool->workers[member].scratch;
 }
 
 void tn_parallel_members(tn_team team, size_t count, tn_member_task_fn run, const void *job) {

@@ -2,7 +2,7 @@
 #ifndef TN_BASE_POOL_H
 #define TN_BASE_POOL_H
 
-#include "base/context.h"
+#include "base/arena.h"
 
 enum { TN_MAX_THREADS = 256 };
 
@@ -32,6 +32,14 @@ void tn_parallel_for(tn_team team, size_t count, tn_task_fn run, const void *job
 // The same for tasks that need scratch memory: `member` numbers the thread, below the team's size.
 typedef void (*tn_member_task_fn)(const void *job, size_t task, int member);
 void tn_parallel_members(tn_team team, size_t count, tn_member_task_fn run, const void *job);
+
+// The arena for one member's scratch memory: the caller's `own`, or a worker's, emptied. A shared
+// arena would give each job's workers lines that another core has just written.
+tn_arena *tn_member_scratch(tn_team team, int member, tn_arena *own);
+
+// About what it costs to fetch a float that another core wrote. Work on elements counts as at least
+// this much, so that it is shared out and the elements stay where they are.
+#define TN_MOVED_ELEMENT_CYCLES 0.6
 
 // Into how many tasks to cut `units` of work that take about `cycles` in all.
 size_t tn_task_count(int threads, size_t units, double cycles);

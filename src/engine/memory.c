@@ -1,21 +1,36 @@
-// Laying out the arena. A buffer lives from the first step that touches it to the last. It takes
-// memory that was just freed, and so is still in cache, or else the tightest gap free at the time.
+// Laying out the arena. A buffer lives from the first step that touches it to the last.
+//
+// Buffers take turns in bays, and lie in the middle of theirs. Threads share a buffer out in order,
+// so each writes mostly lines that it wrote last, where taking a line from another core's cache can
+// cost as much as fetching it from memory. Where bays would waste much, buffers fill gaps instead.
 #include "engine/binding.h"
 
-enum { REMEMBERED_RANGES = 4 };
+enum {
+  // A buffer leaves a bay this many times its size to larger ones.
+  BAY_RATIO = 16,
+  MAX_WASTE = 16 << 20,
+};
 
 typedef struct gap {
   size_t begin, end;
 } gap;
 
-// The gaps are sorted, and the last one is open-ended.
+typedef struct bay {
+  size_t size, offset;
+  size_t free_from;  // A step.
+} bay;
+
 typedef struct layout {
   tn_arena *scratch;
-  TN_LIST(gap) gaps;
+  TN_LIST(gap) gaps;  // Sorted, and the last one is open-ended.
+  TN_LIST(bay) bays;
   size_t size;
-  bool prefers_warm;
-  gap warm[REMEMBERED_RANGES];  // What was freed, the latest first.
 } layout;
+
+typedef struct method {
+  tn_status (*take)(layout *l, tn_storage *storage);
+  tn_status (*give_back)(layout *l, const tn_storage *storage);
+} method;
 
 static size_t footprint(const tn_storage *storage) {
   return tn_round_up(storage->size, TN_CACHE_LINE);
@@ -26,59 +41,23 @@ static void remove_gap(layout *l, size_t index) {
           (--l->gaps.count - index) * sizeof(gap));
 }
 
-static tn_status insert_gap(layout *l, size_t index, gap added) {
-  TN_APPEND(l->scratch, l->gaps, added);
-  memmove(&l->gaps.items[index + 1], &l->gaps.items[index],
-          (l->gaps.count - 1 - index) * sizeof(gap));
-  l->gaps.items[index] = added;
-  return NULL;
-}
-
-// Room that ends where a warm range does, or as near as fits, since steps touch a buffer's end
-// last. NULL if there is none within the arena so far.
-static gap *find_warm_room(const layout *l, size_t size, size_t *offset) {
-  for (const gap *warm = l->warm; warm < l->warm + REMEMBERED_RANGES && warm->end; warm++) {
-    for (gap *room = l->gaps.items; room < l->gaps.items + l->gaps.count; room++) {
-      size_t end = TN_MIN(room->end, l->size);
-      if (room->begin > warm->begin || end < warm->end || end - room->begin < size) continue;
-      *offset = TN_MAX(room->begin + size, warm->end) - size;
-      return room;
-    }
-  }
-  return NULL;
-}
-
-static gap *find_tightest_room(const layout *l, size_t size, size_t *offset) {
-  gap *best = &l->gaps.items[l->gaps.count - 1];
-  for (gap *next = l->gaps.items; next < l->gaps.items + l->gaps.count; next++)
-    if (next->end - next->begin >= size && next->end - next->begin < best->end - best->begin)
-      best = next;
-  *offset = best->begin;
-  return best;
-}
-
-static tn_status take(layout *l, tn_storage *storage) {
+static tn_status take_gap(layout *l, tn_storage *storage) {
   size_t size = footprint(storage);
-  size_t offset;
-  gap *room = l->prefers_warm ? find_warm_room(l, size, &offset) : NULL;
-  if (!room) room = find_tightest_room(l, size, &offset);
-  if (room->end == SIZE_MAX && size >= room->end - offset)
+  gap *room = &l->gaps.items[l->gaps.count - 1];
+  for (gap *next = l->gaps.items; next < l->gaps.items + l->gaps.count; next++)
+    if (next->end - next->begin >= size && next->end - next->begin < room->end - room->begin)
+      room = next;
+  if (room->end == SIZE_MAX && size >= room->end - room->begin)
     return tn_fail(TN_OVER_LIMIT, "a size does not fit in 64 bits");
-  storage->offset = offset;
-  storage->is_placed = true;
-  size_t index = (size_t)(room - l->gaps.items);
-  gap before = {room->begin, offset};
-  room->begin = offset + size;
+  storage->offset = room->begin;
+  room->begin += size;
   l->size = TN_MAX(l->size, room->begin);
-  if (room->begin == room->end) remove_gap(l, index);
-  return before.begin < before.end ? insert_gap(l, index, before) : NULL;
+  if (room->begin == room->end) remove_gap(l, (size_t)(room - l->gaps.items));
+  return NULL;
 }
 
-static tn_status give_back(layout *l, tn_storage *storage) {
-  storage->is_placed = false;
+static tn_status give_gap_back(layout *l, const tn_storage *storage) {
   gap freed = {storage->offset, storage->offset + footprint(storage)};
-  memmove(l->warm + 1, l->warm, sizeof l->warm - sizeof(gap));
-  l->warm[0] = freed;
   size_t at = 0;
   while (l->gaps.items[at].end < freed.begin) at++;
   if (l->gaps.items[at].end == freed.begin) {
@@ -89,7 +68,36 @@ static tn_status give_back(layout *l, tn_storage *storage) {
     l->gaps.items[at].begin = freed.begin;
     return NULL;
   }
-  return insert_gap(l, at, freed);
+  TN_APPEND(l->scratch, l->gaps, freed);
+  memmove(&l->gaps.items[at + 1], &l->gaps.items[at], (l->gaps.count - 1 - at) * sizeof(gap));
+  l->gaps.items[at] = freed;
+  return NULL;
+}
+
+// The bay that has to grow least, then the one that was used last and so is still in cache.
+static bool is_better_bay(const bay *one, const bay *other, size_t size) {
+  if (one->size < size || other->size < size) return one->size > other->size;
+  return one->free_from > other->free_from;
+}
+
+static tn_status take_bay(layout *l, tn_storage *storage) {
+  size_t size = footprint(storage);
+  storage->bay = l->bays.count;
+  for (size_t i = 0; i < l->bays.count; i++) {
+    const bay *next = &l->bays.items[i];
+    if (next->free_from <= storage->first_step && next->size / BAY_RATIO <= size &&
+        (storage->bay == l->bays.count || is_better_bay(next, &l->bays.items[storage->bay], size)))
+      storage->bay = i;
+  }
+  if (storage->bay == l->bays.count) TN_APPEND(l->scratch, l->bays, (bay){0});
+  bay *taken = &l->bays.items[storage->bay];
+  *taken = (bay){TN_MAX(taken->size, size), .free_from = SIZE_MAX};
+  return NULL;
+}
+
+static tn_status give_bay_back(layout *l, const tn_storage *storage) {
+  l->bays.items[storage->bay].free_from = storage->last_step + 1;
+  return NULL;
 }
 
 // NULL if the place needs no room in the arena.
@@ -106,6 +114,7 @@ static bool hand_over(const tn_step *step, size_t index) {
       heir->size != dying->size)
     return false;
   heir->offset = dying->offset;
+  heir->bay = dying->bay;
   heir->is_placed = true;
   dying->is_placed = false;
   return true;
@@ -121,28 +130,51 @@ void tn_find_lifetimes(const tn_binding *binding) {
       if ((storage = arena_storage(binding->steps.items[i], j))) storage->first_step = i;
 }
 
-static tn_status lay_out(tn_binding *binding, tn_arena *scratch, bool prefers_warm) {
+static tn_status place_buffers(const tn_binding *binding, method how, layout *l) {
   tn_storage *storage;
-  layout l = {scratch, .prefers_warm = prefers_warm};
-  TN_APPEND(scratch, l.gaps, (gap){0, SIZE_MAX});
   for (size_t i = 0; i < binding->steps.count; i++) {
     const tn_step *step = binding->steps.items[i];
     size_t settled = step->works_in_place && hand_over(step, i) ? 2 : 0;
-    for (size_t j = settled; j < step->places.count; j++)
-      if ((storage = arena_storage(step, j)) && !storage->is_placed) TN_TRY(take(&l, storage));
-    for (size_t j = 0; j < step->places.count; j++)
-      if ((storage = arena_storage(step, j)) && storage->is_placed && storage->last_step == i)
-        TN_TRY(give_back(&l, storage));
+    for (size_t j = settled; j < step->places.count; j++) {
+      if (!(storage = arena_storage(step, j)) || storage->is_placed) continue;
+      TN_TRY(how.take(l, storage));
+      storage->is_placed = true;
+    }
+    for (size_t j = 0; j < step->places.count; j++) {
+      if (!(storage = arena_storage(step, j)) || !storage->is_placed || storage->last_step != i)
+        continue;
+      TN_TRY(how.give_back(l, storage));
+      storage->is_placed = false;
+    }
   }
-  binding->arena_size = l.size;
   return NULL;
 }
 
-// Warm memory can fragment the arena, and is not worth a larger one.
+static void move_into_bays(const tn_binding *binding, const bay *bays) {
+  for (size_t i = 0; i < binding->steps.count; i++) {
+    for (size_t j = 0; j < binding->steps.items[i]->places.count; j++) {
+      tn_storage *storage = arena_storage(binding->steps.items[i], j);
+      if (!storage) continue;
+      const bay *own = &bays[storage->bay];
+      storage->offset =
+          own->offset + tn_round_up((own->size - footprint(storage)) / 2, TN_CACHE_LINE);
+    }
+  }
+}
+
 tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
   tn_find_lifetimes(binding);
-  TN_TRY(lay_out(binding, scratch, false));
-  size_t tightest = binding->arena_size;
-  TN_TRY(lay_out(binding, scratch, true));
-  return binding->arena_size > tightest ? lay_out(binding, scratch, false) : NULL;
+  layout l = {scratch};
+  TN_APPEND(scratch, l.gaps, (gap){0, SIZE_MAX});
+  TN_TRY(place_buffers(binding, (method){take_gap, give_gap_back}, &l));
+  TN_TRY(place_buffers(binding, (method){take_bay, give_bay_back}, &l));
+  size_t total = 0;
+  for (size_t i = 0; i < l.bays.count; i++) {
+    l.bays.items[i].offset = total;
+    total = tn_size_add(total, l.bays.items[i].size);
+  }
+  bool uses_bays = total <= l.size || total - l.size <= MAX_WASTE;
+  if (uses_bays) move_into_bays(binding, l.bays.items);
+  binding->arena_size = uses_bays ? total : l.size;
+  return NULL;
 }

@@ -12,7 +12,7 @@ typedef struct tn_storage {
   uintptr_t offset;
   // For the arena's plan.
   size_t size;
-  size_t first_step, last_step;
+  size_t first_step, last_step, bay;
   bool is_placed;
 } tn_storage;
 

@@ -114,7 +114,8 @@ tn_status tn_attention_run(const tn_kernels *kernels, const tn_attention_sizes *
   job.tasks = tn_task_count(team.size, sizes->heads * job.blocks, cycles);
   size_t members = job.tasks > 1 ? (size_t)team.size : 1;
   TN_TRY(TN_NEW(scratch, job.workers, members));
-  for (size_t i = 0; i < members; i++) TN_TRY(equip(&job, scratch, &job.workers[i]));
+  for (size_t i = 0; i < members; i++)
+    TN_TRY(equip(&job, tn_member_scratch(team, (int)i, scratch), &job.workers[i]));
   tn_parallel_members(team, job.tasks, attend_blocks, &job);
   return NULL;
 }

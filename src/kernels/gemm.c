@@ -12,6 +12,10 @@ enum {
   MAX_BLOCK_ROWS = 256,
   // Enough to make the preparing of A a small part of a task.
   PREPARED_COLUMNS = 384,
+  // What an element that moves between cores costs, in weights that all of them read.
+  MOVED_ELEMENT_WEIGHTS = 5,
+  // With fewer tiles of rows, a thread that reads all of B waits for it.
+  LEAST_OWN_TILES = 4,
 };
 
 tn_status tn_gemm_plan(tn_gemm *gemm, tn_arena *arena, const tn_row_run *runs, size_t run_count) {
@@ -235,8 +239,7 @@ typedef struct gemm_job {
   const tn_gemm *gemm;
   void *const *streams;
   size_t batch_parts, row_parts, column_parts;
-  float *prepared;
-  size_t prepared_size;  // For each thread.
+  float **prepared;  // For each thread.
 } gemm_job;
 
 static void run_task(const void *argument, size_t task, int member) {
@@ -256,9 +259,17 @@ static void run_task(const void *argument, size_t task, int member) {
     if (gemm->kernel->balance)
       m.balance = tn_locate_balance(gemm->kernel, gemm->depth, gemm->columns, m.streams[TN_GEMM_B]);
     if (gemm->kernel->prepare && (!gemm->kernel->balance || *m.balance.suitability > 0))
-      m.prepared = job->prepared + (size_t)member * job->prepared_size;
+      m.prepared = job->prepared[member];
     multiply_part(&m, rows, panels);
   }
+}
+
+// The steps around a product are cut by rows. Any other cut moves A and C between the cores.
+static bool should_keep_rows(const tn_gemm *gemm) {
+  bool shares_rows = gemm->batch_count == 1 ||
+                     gemm->batch_strides[0][TN_GEMM_C] < gemm->epilogue.strides[TN_GEMM_C];
+  return shares_rows && gemm->row_count * (gemm->depth + gemm->columns) * MOVED_ELEMENT_WEIGHTS >=
+                            gemm->depth * gemm->columns;
 }
 
 static void cut_tasks(gemm_job *job, int threads) {
@@ -270,6 +281,11 @@ static void cut_tasks(gemm_job *job, int threads) {
   double cycles = results * ((double)gemm->depth / (double)(2 * gemm->kernels->gemm.lanes) +
                              tn_chain_cycles(gemm->kernels, &gemm->epilogue.chain));
   size_t tasks = tn_task_count(threads, SIZE_MAX, cycles);
+  if (row_tiles >= LEAST_OWN_TILES * TN_MIN(tasks, (size_t)threads) && should_keep_rows(gemm)) {
+    // Every task reads all of B.
+    job->row_parts = TN_MIN(tasks, gemm->row_count < gemm->columns ? (size_t)threads : row_tiles);
+    return;
+  }
   job->batch_parts = TN_MIN(tasks, gemm->batch_count);
   size_t sharers = tn_divide_up((size_t)threads, job->batch_parts);
   tasks = tn_divide_up(tasks, job->batch_parts);
@@ -287,16 +303,15 @@ static void cut_tasks(gemm_job *job, int threads) {
 }
 
 tn_status tn_gemm_run(const tn_gemm *gemm, tn_team team, tn_arena *scratch, void *const *streams) {
-  gemm_job job = {gemm, streams, 1, 1, 1};
+  float *prepared[TN_MAX_THREADS];
+  gemm_job job = {gemm, streams, 1, 1, 1, prepared};
   if (team.size > 1) cut_tasks(&job, team.size);
-  if (gemm->kernel->prepare) {
-    job.prepared_size =
-        TN_MIN(gemm->row_count * (gemm->streams_b ? gemm->depth_blocks.count : 1), MAX_BLOCK_ROWS) *
-            gemm->prepared_stride +
-        gemm->kernel->lanes;
-    TN_TRY(tn_arena_reserve(scratch, (size_t)TN_MAX(team.size, 1),
-                            job.prepared_size * sizeof(float), &job.prepared));
-  }
+  size_t rows =
+      TN_MIN(gemm->row_count * (gemm->streams_b ? gemm->depth_blocks.count : 1), MAX_BLOCK_ROWS);
+  for (int member = 0; gemm->kernel->prepare && member < TN_MAX(team.size, 1); member++)
+    TN_TRY(tn_arena_reserve(tn_member_scratch(team, member, scratch),
+                            rows * gemm->prepared_stride + gemm->kernel->lanes, sizeof(float),
+                            &prepared[member]));
   tn_parallel_members(team, job.batch_parts * job.row_parts * job.column_parts, run_task, &job);
   return NULL;
 }

@@ -3,7 +3,7 @@
 // Columns are shared out in stretches of whole cache lines.
 enum { COLUMN_STRETCH = 64, LINE_CYCLES = 10 };
 
-enum { ROW_PIECE = 16384, COLUMN_PIECE = 512 };
+enum { ROW_PIECE = 16384, COLUMN_PIECE = 512, SHORTEST_HALVED = 32 };
 
 uint32_t tn_lay_out_lines(const tn_view *shape, tn_axis_order order, uint32_t mask,
                           tn_line_layout *layout) {
@@ -32,6 +32,10 @@ tn_line_layout tn_lines_along(const tn_view *shape, tn_axis_order order, int axi
 void tn_cut_long_lines(tn_line_layout *layout) {
   size_t piece = layout->inner == 1 ? ROW_PIECE : COLUMN_PIECE;
   if (layout->length >= 2 * piece) layout->piece = piece;
+  // Steps share a map out by its rows, and each core should read the rows that it wrote.
+  else if (layout->length >= SHORTEST_HALVED && layout->length * layout->inner >= ROW_PIECE &&
+           layout->inner > 1)
+    layout->piece = tn_divide_up(layout->length, 2);
 }
 
 typedef struct visit_job {
@@ -78,8 +82,8 @@ void tn_visit_lines(const tn_line_layout *layout, tn_team team, double element_c
                     tn_line_visitor visit, const void *job) {
   size_t pieces = tn_line_pieces(layout);
   size_t elements = TN_MIN(layout->piece, layout->length) * TN_MIN(layout->inner, COLUMN_STRETCH);
-  tn_parallel_ranges(team, pieces * layout->outer * tn_divide_up(layout->inner, COLUMN_STRETCH),
-                     (double)elements * element_cycles + LINE_CYCLES,
-                     layout->inner == 1 ? visit_rows : visit_columns,
-                     &(visit_job){layout, pieces, visit, job});
+  tn_parallel_ranges(
+      team, pieces * layout->outer * tn_divide_up(layout->inner, COLUMN_STRETCH),
+      (double)elements * TN_MAX(element_cycles, TN_MOVED_ELEMENT_CYCLES) + LINE_CYCLES,
+      layout->inner == 1 ? visit_rows : visit_columns, &(visit_job){layout, pieces, visit, job});
 }

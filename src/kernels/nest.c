@@ -86,7 +86,8 @@ static void run_blocks(const void *argument, size_t begin, size_t end) {
 
 void tn_nest_run(const tn_nest *nest, tn_team team, double element_cycles,
                  void (*run)(const void *job, const tn_block *block), const void *job) {
-  double block_cycles = (double)(nest->block_rows * nest->block_columns) * element_cycles;
+  double block_cycles = (double)(nest->block_rows * nest->block_columns) *
+                        TN_MAX(element_cycles, TN_MOVED_ELEMENT_CYCLES);
   tn_parallel_ranges(team, nest->block_count, block_cycles, run_blocks,
                      &(nest_job){nest, run, job});
 }

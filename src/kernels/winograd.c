@@ -96,7 +96,7 @@ static void cut_tasks(winograd_job *job, int threads) {
   job->parts = TN_MIN(tn_divide_up(tasks, job->blocks * c->groups), job->panels);
 }
 
-static tn_status equip(winograd_job *job, int threads, tn_arena *scratch) {
+static tn_status equip(winograd_job *job, tn_team team, tn_arena *own) {
   const tn_winograd *c = job->convolution;
   const tn_gemm_kernel *kernel = c->kernel;
   size_t tiles = tn_divide_up(job->tiles, job->blocks);
@@ -106,8 +106,11 @@ static tn_status equip(winograd_job *job, int threads, tn_arena *scratch) {
   job->input_point_stride = tn_odd_lines(tiles * job->depth + kernel->lanes);
   job->filter_point_stride = tn_odd_lines(job->chunk * width);
   for (size_t i = 0; i < tiles; i++) job->tile_offsets[i] = (ptrdiff_t)(i * job->depth);
-  TN_TRY(tn_arena_reserve(scratch, (size_t)threads, sizeof(workshop), &job->workshops));
-  for (workshop *shop = job->workshops; shop < job->workshops + threads; shop++) {
+  int threads = TN_MAX(team.size, 1);
+  TN_TRY(tn_arena_reserve(own, (size_t)threads, sizeof(workshop), &job->workshops));
+  for (int member = 0; member < threads; member++) {
+    workshop *shop = &job->workshops[member];
+    tn_arena *scratch = tn_member_scratch(team, member, own);
     shop->block = SIZE_MAX;
     size_t point_bytes = job->points * sizeof(float);
     TN_TRY(tn_arena_reserve(scratch, TN_MAX(width, STRETCH), point_bytes, &shop->between_passes));
@@ -147,9 +150,8 @@ tn_status tn_winograd_run(const tn_winograd *c, tn_team team, tn_arena *scratch,
   if ((size_t)c->batch_stride * c->batch * sizeof(float) > CACHED_INPUT_BYTES)
     job.ahead = (ptrdiff_t)(c->across.outputs * sizeof(float)) * c->across.window.stride *
                 c->across.input_stride;
-  int threads = TN_MAX(team.size, 1);
-  cut_tasks(&job, threads);
-  TN_TRY(equip(&job, threads, scratch));
+  cut_tasks(&job, TN_MAX(team.size, 1));
+  TN_TRY(equip(&job, team, scratch));
   tn_parallel_members(team, c->groups * job.blocks * job.parts, run_task, &job);
   return NULL;
 }
