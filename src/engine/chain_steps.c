@@ -56,6 +56,16 @@ tn_axis_order tn_follow_layout(const tn_operand *shape, const tn_region *sources
   return tn_order_row_major();
 }
 
+// A chain can write over its first operand only.
+static void put_larger_first(tn_link_kind kind, tn_region *first, tn_region *second) {
+  if ((kind != TN_LINK_ADD && kind != TN_LINK_MUL) ||
+      tn_view_count(&first->view) >= tn_view_count(&second->view))
+    return;
+  tn_region smaller = *first;
+  *first = *second;
+  *second = smaller;
+}
+
 // Adds links from `*next` on while they fit and keep the shape of `result`, then adds the step.
 static tn_status finish_chain(tn_binder *binder, const tn_value *result, const tn_fused_link **next,
                               size_t available, tn_chain *chain, tn_region *regions, int streams) {
@@ -69,6 +79,7 @@ static tn_status finish_chain(tn_binder *binder, const tn_value *result, const t
     if (fused->operand) {
       link->stream = streams++;
       regions[link->stream] = tn_slot_of(binder, fused->operand)->region;
+      if (chain->count == 1) put_larger_first(link->kind, &regions[1], &regions[link->stream]);
     }
     TN_TRY(tn_add_labels(binder->kept, &binder->labels, fused->node));
     result = fused->output;

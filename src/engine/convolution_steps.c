@@ -1,7 +1,7 @@
 // Convolution and pooling, with the channels innermost.
 #include "engine/product_steps.h"
 #include "engine/window_rows.h"
-#include "kernels/copy.h"
+#include "kernels/pad.h"
 #include "kernels/sliding.h"
 #include "kernels/winograd.h"
 #include "kernels/winograd_transforms.h"
@@ -99,28 +99,11 @@ static tn_status bind_pool(tn_binder *binder, const tn_group *group, const tn_ca
   return add_sliding_step(binder, "pool", sliding, &window, &streams);
 }
 
-// Zeroes the margins of a padded copy of the input and fills its interior.
-typedef struct padding {
-  size_t count;
-  struct {
-    tn_copy copy;
-    ptrdiff_t offset;
-  } parts[];  // The last is the interior.
-} padding;
-
-static tn_status run_padding(const void *argument, void *const *memory,
+static tn_status run_padding(const void *state, void *const *memory,
                              const tn_step_context *context) {
   static const float zero = 0;
-  const padding *state = argument;
-  for (size_t i = 0; i < state->count; i++)
-    tn_copy_run(&state->parts[i].copy, context->team, (float *)memory[0] + state->parts[i].offset,
-                i + 1 < state->count ? &zero : memory[1]);
+  tn_pad_run(state, context->team, memory[0], memory[1], &zero);
   return NULL;
-}
-
-static void add_part(padding *state, const tn_view *target, const tn_view *source) {
-  tn_copy_init(&state->parts[state->count].copy, sizeof(float), target, source);
-  state->parts[state->count++].offset = target->offset;
 }
 
 // With the padding in memory, every window is the same list of runs from its own corner. The copy
@@ -128,36 +111,26 @@ static void add_part(padding *state, const tn_view *target, const tn_view *sourc
 static tn_status pad_input(tn_binder *binder, const tn_operand *input, const tn_window *window,
                            tn_region *padded) {
   int64_t dims[TN_MAX_RANK] = {input->dims[0], input->dims[1]};
+  int64_t before[TN_MAX_RANK] = {0};
+  int64_t after[TN_MAX_RANK] = {0};
   bool has_padding = false;
-  for (int i = 0; i < window->rank; i++) {
-    const tn_window_axis *axis = &window->axes[i];
-    dims[2 + i] = tn_padded_size(axis);
-    has_padding |= dims[2 + i] > axis->input;
+  for (int i = 2; i < input->rank; i++) {
+    const tn_window_axis *axis = &window->axes[i - 2];
+    dims[i] = tn_padded_size(axis);
+    before[i] = axis->pad_begin;
+    after[i] = dims[i] - axis->input - before[i];
+    has_padding |= dims[i] > axis->input;
   }
   if (!has_padding) return tn_channels_innermost(binder, input, padded);
   size_t count;
   TN_TRY(tn_count_elements(input->rank, dims, &count));
-  tn_view interior = tn_view_ordered(input->rank, dims, tn_order_channels_last(input->rank));
-  TN_TRY(tn_new_region(binder, TN_FLOAT32, &interior, padded));
-  padding *state;
-  TN_TRY(tn_arena_allocate(binder->kept, 1,
-                           sizeof *state + (size_t)(2 * window->rank + 1) * sizeof state->parts[0],
-                           &state));
-  for (int axis = 2; axis < input->rank; axis++) {
-    int64_t before = window->axes[axis - 2].pad_begin;
-    const int64_t margins[2][2] = {{0, before}, {before + input->dims[axis], dims[axis]}};
-    for (int side = 0; side < 2; side++) {
-      tn_view margin = interior;
-      margin.offset += margins[side][0] * margin.strides[axis];
-      margin.dims[axis] = margins[side][1] - margins[side][0];
-      tn_view zeros = tn_view_broadcast(&(tn_view){0}, margin.rank, margin.dims);
-      if (tn_view_count(&margin)) add_part(state, &margin, &zeros);
-    }
-    interior.offset += before * interior.strides[axis];
-    interior.dims[axis] = input->dims[axis];
-  }
+  tn_axis_order order = tn_order_channels_last(input->rank);
+  tn_view view = tn_view_ordered(input->rank, dims, order);
+  TN_TRY(tn_new_region(binder, TN_FLOAT32, &view, padded));
   const tn_region *source = &tn_operand_slot(input)->region;
-  add_part(state, &interior, &source->view);
+  tn_pad *state;
+  TN_TRY(TN_NEW(binder->kept, state, 1));
+  tn_pad_init(state, TN_PAD_CONSTANT, sizeof(float), &source->view, order, before, after);
   return tn_add_kernel_step(binder, "pad", run_padding, state,
                             (const tn_region[]){*padded, *source}, 2);
 }

@@ -116,6 +116,7 @@ void tn_pad_run(const tn_pad *pad, tn_team team, void *target, const void *sourc
   size_t rows = 1;
   for (int i = 0; i < pad->rank - 1; i++) rows *= (size_t)pad->axes[i].size;
   const char *first = (const char *)source + pad->source_offset * pad->element_size;
-  tn_parallel_ranges(team, rows, (double)row_bytes(pad) / 16 + 4, fill_rows,
-                     &(pad_job){pad, target, first, constant});
+  tn_parallel_ranges(team, rows,
+                     (double)row_bytes(pad) / sizeof(float) * TN_MOVED_ELEMENT_CYCLES + 4,
+                     fill_rows, &(pad_job){pad, target, first, constant});
 }
