@@ -81,6 +81,37 @@ static tn_status add_sliding_step(tn_binder *binder, const char *name, tn_slidin
                             (size_t)streams->epilogue.streams);
 }
 
+static tn_status run_planar_pool(const void *state, void *const *memory,
+                                 const tn_step_context *context) {
+  tn_planar_pool_run(state, context->team, memory[1], memory[0]);
+  return NULL;
+}
+
+static bool pools_in_planes(const tn_view *input, tn_window_axis across) {
+  const int64_t shortest_row = 16;
+  return input->strides[input->rank - 1] == 1 && across.input >= shortest_row &&
+         across.stride <= 2 && tn_padded_size(&across) <= TN_MAX_POOLED_LINE;
+}
+
+static tn_status add_planar_pool(tn_binder *binder, const tn_group *group, const tn_region *input,
+                                 const tn_window *window, bool average, bool count_padding) {
+  const tn_view *view = &input->view;
+  tn_planar_pool *pool;
+  TN_TRY(TN_NEW(binder->kept, pool, 1));
+  *pool = (tn_planar_pool){
+      binder->kernels,       axis_from_end(window, 2), axis_from_end(window, 1),
+      (size_t)view->dims[0], (size_t)view->dims[1],    view->strides[0],
+      view->strides[1],      view->strides[2],         .count_padding = count_padding};
+  float *divisors = NULL;
+  if (average) TN_TRY(TN_NEW(binder->kept, divisors, (size_t)pool->across.output));
+  for (int64_t x = 0; average && x < pool->across.output; x++)
+    divisors[x] = (float)tn_window_divisor(&pool->across, x, count_padding);
+  pool->divisors = divisors;
+  tn_region regions[2] = {[1] = *input};
+  TN_TRY(tn_bind_output(binder, group->result, tn_order_row_major(), TN_GAPLESS, &regions[0]));
+  return tn_add_kernel_step(binder, "pool", run_planar_pool, pool, regions, 2);
+}
+
 static tn_status bind_pool(tn_binder *binder, const tn_group *group, const tn_call *call,
                            bool *done) {
   const tn_operand *input = call->inputs[0];
@@ -88,14 +119,18 @@ static tn_status bind_pool(tn_binder *binder, const tn_group *group, const tn_ca
     return NULL;
   tn_window window;
   TN_TRY(tn_resolve_window(call, NULL, &window));
+  bool average = tn_node_is(group->head->node, "AveragePool");
+  bool count_padding = ((const tn_window_params *)call->params)->count_padding;
+  const tn_region *given = &tn_operand_slot(input)->region;
+  *done = true;
+  if (pools_in_planes(&given->view, axis_from_end(&window, 1)))
+    return add_planar_pool(binder, group, given, &window, average, count_padding);
   tn_streams streams = {{0, 1}, call->outputs[0], false, tn_epilogue_empty(TN_SLIDING_WEIGHTS)};
   TN_TRY(tn_channels_innermost(binder, input, &streams.regions[TN_SLIDING_INPUT]));
   TN_TRY(tn_absorb_links(binder, group, tn_order_channels_last(input->rank), &streams));
-  bool average = tn_node_is(group->head->node, "AveragePool");
   tn_sliding sliding = {
       .kernel = average ? binder->kernels->average_pool_row : binder->kernels->max_pool_row,
-      .count_padding = ((const tn_window_params *)call->params)->count_padding};
-  *done = true;
+      .count_padding = count_padding};
   return add_sliding_step(binder, "pool", sliding, &window, &streams);
 }
 

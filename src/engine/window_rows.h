@@ -4,11 +4,6 @@
 
 #include "ops/window.h"
 
-static inline int64_t tn_padded_size(const tn_window_axis *axis) {
-  int64_t reach = (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
-  return TN_MAX(reach, axis->pad_begin + axis->input);
-}
-
 // Where each window starts in `input`, and where its taps lie from there.
 static inline void tn_window_rows(const tn_window *window, const tn_view *input, tn_view *rows,
                                   tn_view *taps) {

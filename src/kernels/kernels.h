@@ -68,6 +68,8 @@ typedef struct tn_affine {
   float sign, low, high;
 } tn_affine;
 
+struct tn_planar_pool;
+
 typedef struct tn_kernels {
   const char *name;
   tn_gemm_kernel gemm;
@@ -80,6 +82,9 @@ typedef struct tn_kernels {
   void (*depthwise_row)(const tn_window_row *row);
   void (*max_pool_row)(const tn_window_row *row);
   void (*average_pool_row)(const tn_window_row *row);
+  // The output's rows from `begin` to `end`, counted through all planes.
+  void (*pool_planar_rows)(const struct tn_planar_pool *pool, size_t begin, size_t end,
+                           const float *input, float *output);
   // Each of these is described beside its driver.
   const struct tn_attention_kernels *attention;
   const struct tn_image_kernels *image;

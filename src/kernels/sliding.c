@@ -53,3 +53,21 @@ void tn_sliding_run(const tn_sliding *sliding, tn_team team, void *const *stream
                      element_cycles * (double)sliding->across.output * (double)sliding->channels,
                      run_rows, &job);
 }
+
+typedef struct planar_job {
+  const tn_planar_pool *pool;
+  const float *input;
+  float *output;
+} planar_job;
+
+static void pool_planar_rows(const void *argument, size_t begin, size_t end) {
+  const planar_job *job = argument;
+  job->pool->kernels->pool_planar_rows(job->pool, begin, end, job->input, job->output);
+}
+
+void tn_planar_pool_run(const tn_planar_pool *pool, tn_team team, const float *input,
+                        float *output) {
+  tn_parallel_ranges(team, pool->batch * pool->channels * (size_t)pool->down.output,
+                     (double)pool->across.input * TN_MOVED_ELEMENT_CYCLES, pool_planar_rows,
+                     &(planar_job){pool, input, output});
+}

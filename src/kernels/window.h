@@ -15,6 +15,11 @@ static inline int64_t tn_window_origin(const tn_window_axis *axis, int64_t posit
   return position * axis->stride - axis->pad_begin;
 }
 
+static inline int64_t tn_padded_size(const tn_window_axis *axis) {
+  int64_t reach = (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+  return TN_MAX(reach, axis->pad_begin + axis->input);
+}
+
 typedef struct tn_taps {
   int64_t first, end;
 } tn_taps;

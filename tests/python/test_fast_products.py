@@ -234,3 +234,24 @@ def test_group_norm_as_pytorch_writes_it_keeps_the_layout(tmp_path, groups, rest
     y = graph("GlobalMaxPool", graph("Mul", y, floats(random, 32, 1, 1)))
     check(graph, y)
     assert ("copy" not in graph.kernels(tmp_path, y)) == (restores and 32 % groups == 0)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_pools_of_planar_maps(seed):
+    random = np.random.default_rng(seed)
+    rank = int(random.choice([1, 2, 2]))
+    kernel = random.integers(1, 6, rank)
+    op = random.choice(["MaxPool", "AveragePool"])
+    options = {
+        "kernel_shape": kernel.tolist(),
+        "strides": random.integers(1, 3, rank).tolist(),
+        "pads": random.integers(0, np.tile(kernel, 2)).tolist(),
+    }
+    if op == "MaxPool":
+        options["dilations"] = random.integers(1, 3, rank).tolist()
+    else:
+        options["count_include_pad"] = int(random.integers(2))
+    sizes = [*random.integers(10, 90, rank - 1), random.choice([16, 31, 33, 100, 1500, 4090])]
+    graph = Builder()
+    x = graph.input(floats(random, 2, 3, *sizes))
+    check(graph, graph(op, x, **options), bound=1e-6)

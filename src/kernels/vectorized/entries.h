@@ -11,5 +11,6 @@ ENTRY(apply_affine) TN_FOR_ISA(tn_apply_affine);
 ENTRY(depthwise_row) TN_FOR_ISA(tn_depthwise_row);
 ENTRY(max_pool_row) TN_FOR_ISA(tn_max_pool_row);
 ENTRY(average_pool_row) TN_FOR_ISA(tn_average_pool_row);
+ENTRY(pool_planar_rows) TN_FOR_ISA(tn_pool_planar_rows);
 
 #endif

@@ -32,6 +32,7 @@ const tn_kernels TN_FOR_ISA(tn_kernels) = {
     .depthwise_row = TN_FOR_ISA(tn_depthwise_row),
     .max_pool_row = TN_FOR_ISA(tn_max_pool_row),
     .average_pool_row = TN_FOR_ISA(tn_average_pool_row),
+    .pool_planar_rows = TN_FOR_ISA(tn_pool_planar_rows),
     .attention = &TN_FOR_ISA(tn_attention_kernels),
     .image = &TN_FOR_ISA(tn_image_kernels),
     .lines = &TN_FOR_ISA(tn_line_kernels),
