@@ -11,8 +11,7 @@ typedef struct overlap_job {
 
 static void update(const tn_overlap *o, tn_link link, tn_plane operand, size_t pixels, float *out,
                    ptrdiff_t stride) {
-  tn_chain_apply(o->kernels, &(tn_chain){1, {link}}, pixels, o->channels,
-                 (const tn_plane[]){{out, stride}, operand}, out, stride);
+  o->kernels->apply_link(&link, pixels, o->channels, (tn_plane){out, stride}, operand, out, stride);
 }
 
 // `taps` and `pixel` number a tap and an input pixel over the axes before `axis`.
@@ -34,7 +33,7 @@ static void add_terms(const overlap_job *job, const int64_t *position, int axis,
     int64_t end = TN_MIN((a->input + a->stride - 1 - origin) / a->stride, a->output);
     if (first >= end) continue;
     ptrdiff_t term = tap * o->tap_stride + (pixel * a->output + first) * o->pixel_stride;
-    update(o, (tn_link){TN_LINK_ADD, .stream = 1},
+    update(o, (tn_link){TN_LINK_ADD},
            (tn_plane){job->streams[TN_OVERLAP_TERMS] + term, o->pixel_stride},
            (size_t)(end - first), line + (origin + first * a->stride) * stride,
            end - first > 1 ? a->stride * stride : 0);
@@ -53,7 +52,7 @@ static void run_lines(const void *argument, size_t begin, size_t end) {
     int64_t position[TN_MAX_RANK];
     tn_view_seek(&job->lines, index, position);
     float *line = job->streams[TN_OVERLAP_OUTPUT] + (ptrdiff_t)(index * width) * stride;
-    update(o, (tn_link){TN_LINK_TAKE, .stream = 1}, start, width, line, stride);
+    update(o, (tn_link){TN_LINK_TAKE}, start, width, line, stride);
     add_terms(job, position + 1, 0, 0, position[0], line);
     if (finish.low != -INFINITY || finish.high != INFINITY)
       update(o, (tn_link){TN_LINK_CLAMP, finish.low, finish.high}, start, width, line, stride);

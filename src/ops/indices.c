@@ -41,7 +41,12 @@ static tn_status locate_some(const tn_call *call, int64_t axis, size_t first, si
        position[last] = 0, tn_next_position(last, indices->dims, position)) {
     size_t own = (size_t)tn_view_locate(&view, position, view.rank);
     size_t end = TN_MIN(count, i + (size_t)(indices->dims[last] - position[last]));
+// Indices from the front are the usual case, and need one comparison.
 #pragma GCC unroll 4
+    for (; i < end; i++, own += step) {
+      if ((uint64_t)values[i] >= (uint64_t)size) break;
+      starts[i] = own + (size_t)values[i] * stride;
+    }
     for (; i < end; i++, own += step) {
       size_t index;
       TN_TRY(tn_resolve_index(values[i], size, &index));
