@@ -148,15 +148,13 @@ INLINE vec vec_erf(vec x) {
 // x * Phi(x) is |x| * (1 - tail) above zero and |x| * (0 - tail) below, for tail = Phi(-|x|).
 // Nothing cancels, and minus infinity gives NaN as it does by the definition.
 INLINE vec vec_gelu(vec x) {
-  // log2(Phi(-t)); max(t, 1) * Phi(-t) from it is within 1.8e-7. At the limit it reaches -127.
-  static const float curve[] = {2.38614066e-05F,
-                                -0.000689339533F,
-                                0.00782349799F,
-                                -0.0530276559F,
-                                -0.459041536F,
-                                -1.15112185F,
-                                -1};
-  const float limit = 12.96875F;
+  // log2(Phi(-t)); max(t, 1) * Phi(-t) from it is within 1.8e-8. A fit's error does not average out
+  // in
+  // the next layer's sums, so it must be well under that of rounding. At the limit it reaches -127.
+  static const float curve[] = {-2.33494598e-06F, 3.37377787e-05F, -0.000161293647F,
+                                -0.000191703992F, 0.00712686591F,  -0.0525336154F,
+                                -0.459198296F,    -1.151106F,      -1};
+  const float limit = 10.1796875F;
   vec size = vec_abs(x);
   split_exponent tail = vec_split_binary(
       vec_polynomial(vec_at_most(vec_splat(limit), size), curve, TN_COUNT_OF(curve)));
