@@ -13,6 +13,11 @@ FLOAT16_BOUND = 1e-2
 BFLOAT16_BOUND = 5e-2
 
 
+def ill_conditioned_bound(oracle_miss: float) -> float:
+    """For a model on which the oracle misses FLOAT32_BOUND against itself."""
+    return 4 * oracle_miss
+
+
 def as_arrays(outputs: Iterable[Any]) -> list[Array]:
     """Copies of the outputs. ZipMap's rows become a table of keys and one of values."""
     arrays = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bench import image_classifiers, samples, small_models, sources
+from bench import accuracy, image_classifiers, samples, small_models, sources
 from bench.cache import UnavailableError
 from bench.model import TIMED_CASE, Model
 
@@ -33,6 +33,8 @@ _ENCODERS = (
         ),
         lambda rng, batch: {"input_features": samples.whisper_features(rng, batch)},
         {TIMED_CASE: (1,)},
+        # With seed 4 at batch 8, ONNX Runtime is 1.1e-4 from its own unoptimized run.
+        bound=accuracy.ill_conditioned_bound(1.1e-4),
     ),
 )
 

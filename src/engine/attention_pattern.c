@@ -25,25 +25,9 @@ static bool is_available(const finder *f, const tn_node *node) {
   return !f->plan->nodes[node->id].follows_shapes && tn_node_output(node, 0);
 }
 
-// How many inputs take the value's elements, and the first two of their nodes. Uses elsewhere than
-// in this segment make too many.
-static size_t find_readers(const finder *f, const tn_value *value, const tn_node *readers[2]) {
-  size_t count = 0;
-  for (const tn_use *use = value->uses; use; use = use->next) {
-    if (!use->node || use->graph != value->graph ||
-        f->plan->nodes[use->node->id].segment != f->segment)
-      return SIZE_MAX;
-    if (tn_known_operation(f->plan->inference, use->node)->op->flags & TN_OPERATOR_READS_SHAPE_ONLY)
-      continue;
-    if (count == 2) return SIZE_MAX;
-    readers[count++] = use->node;
-  }
-  return count;
-}
-
 static const tn_node *only_reader(const finder *f, const tn_value *value) {
   const tn_node *readers[2];
-  return find_readers(f, value, readers) == 1 ? readers[0] : NULL;
+  return tn_find_readers(f->plan, value, readers) == 1 ? readers[0] : NULL;
 }
 
 // The node that makes a value for one reader alone, if the step could stand for it.
@@ -127,7 +111,7 @@ static const tn_node *pass_guard(finder *f, const tn_node *where) {
   float zero;
   if (!tn_node_is(test, "IsNaN") || test->inputs.items[0] != weights ||
       !tn_value_scalar(where->inputs.items[1], 0, &zero) || zero != 0 ||
-      !is_available(f, weights->producer) || find_readers(f, weights, readers) != 2)
+      !is_available(f, weights->producer) || tn_find_readers(f->plan, weights, readers) != 2)
     return NULL;
   f->pattern.guard[0] = test;
   f->pattern.guard[1] = where;

@@ -30,19 +30,24 @@ static const tn_fast_operator *find_fast_operator(const tn_operation *operation)
   return NULL;
 }
 
-// The one node that needs the value's elements. Nodes that read its shape are answered at binding.
-static const tn_node *sole_reader(const tn_plan *plan, const tn_value *value) {
-  const tn_node *reader = NULL;
+size_t tn_find_readers(const tn_plan *plan, const tn_value *value, const tn_node *readers[2]) {
+  size_t count = 0;
   for (const tn_use *use = value->uses; use; use = use->next) {
     if (!use->node || use->graph != value->graph ||
         plan->nodes[use->node->id].segment != plan->values[value->id].segment)
-      return NULL;
+      return SIZE_MAX;
     if (tn_known_operation(plan->inference, use->node)->op->flags & TN_OPERATOR_READS_SHAPE_ONLY)
       continue;
-    if (reader && reader != use->node) return NULL;
-    reader = use->node;
+    if (count == 2) return SIZE_MAX;
+    readers[count++] = use->node;
   }
-  return reader;
+  return count;
+}
+
+static const tn_node *sole_reader(const tn_plan *plan, const tn_value *value) {
+  const tn_node *readers[2];
+  size_t count = tn_find_readers(plan, value, readers);
+  return count == 1 || (count == 2 && readers[0] == readers[1]) ? readers[0] : NULL;
 }
 
 typedef struct grouper {

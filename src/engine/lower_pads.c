@@ -47,6 +47,7 @@ static tn_status absorb_pad(tn_inference *inference, tn_node *node, tn_node *pad
 }
 
 tn_status tn_lower_pads(tn_graph *graph, tn_inference *inference) {
+  size_t count = graph->nodes.count;
   for (size_t i = 0; i < graph->nodes.count; i++) {
     tn_node *node = graph->nodes.items[i];
     if (!tn_node_is(node, "Conv") && !tn_node_is(node, "AveragePool")) continue;
@@ -54,5 +55,5 @@ tn_status tn_lower_pads(tn_graph *graph, tn_inference *inference) {
     if (pad && pad->graph == graph && tn_node_is(pad, "Pad"))
       TN_TRY(absorb_pad(inference, node, pad));
   }
-  return tn_graph_tidy(graph);
+  return graph->nodes.count > count ? tn_graph_tidy(graph) : NULL;
 }

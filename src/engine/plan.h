@@ -120,6 +120,9 @@ tn_status tn_lower_batch_norms(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_views(tn_graph *graph, tn_inference *inference);
 tn_status tn_cut_segments(tn_plan *plan, tn_graph *graph);
 tn_status tn_form_groups(tn_plan *plan, tn_segment *segment);
+// How many inputs take the value's elements, and their nodes; SIZE_MAX for more than two, or for a
+// use outside its segment. Nodes that read its shape are answered at binding, and do not count.
+size_t tn_find_readers(const tn_plan *plan, const tn_value *value, const tn_node *readers[2]);
 tn_status tn_plan_weights(tn_plan *plan, tn_group *group);
 tn_status tn_find_attention(tn_plan *plan, tn_segment *segment);
 tn_status tn_pack_weights(tn_plan *plan, int threads);
