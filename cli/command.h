@@ -21,8 +21,17 @@ typedef struct cli_command {
   struct poptOption *options;
   tn_status (*run)(tn_context *context, const char *model);
   bool model_is_optional;
+  // The option that may give the model in place of the plain argument, such as -m.
+  char ***model_option;
+  // A second plain argument, and the option that stands for it, go here.
+  char ***second_model;
+  // What the usage line calls the plain arguments, if not MODEL.
+  const char *operands;
 } cli_command;
 
-extern const cli_command run_command, bench_command, check_command, ops_command;
+extern const cli_command bench_command;
+extern const cli_command check_command;
+extern const cli_command ops_command;
+extern const cli_command run_command;
 
 #endif

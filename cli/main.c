@@ -3,14 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
+#include "arguments.h"
 #include "operator_options.h"
 #include "terminal.h"
 
 enum { EXIT_USAGE = 2 };
 
-static const cli_command *const commands[] = {&run_command, &bench_command, &check_command,
-                                              &ops_command, NULL};
+static const cli_command *const commands[] = {
+    &run_command, &bench_command, &check_command, &ops_command, NULL,
+};
 
 static void print_overview(FILE *stream) {
   fputs("Usage: tenon COMMAND MODEL [OPTION...]\n\nCommands:\n", stream);
@@ -26,7 +27,7 @@ static void print_overview(FILE *stream) {
 static tn_status print_help(const cli_command *command, poptContext parser) {
   char *usage;
   if (asprintf(&usage, "%s %s [OPTION...]\n%s.\n", command->name,
-               command->model_is_optional ? "[MODEL]" : "MODEL", command->summary) < 0)
+               command->operands ? command->operands : "MODEL", command->summary) < 0)
     return tn_fail(TN_OUT_OF_MEMORY, "out of memory");
   poptSetOtherOptionHelp(parser, usage);
   free(usage);
@@ -52,11 +53,21 @@ static tn_status parse_and_run(const cli_command *command, poptContext parser, c
                    poptStrerror(outcome), command->name);
   if (*help) return print_help(command, parser);
   poptGetArg(parser);  // The command's own name.
-  const char *model = poptGetArg(parser);
+  const char *model = command->model_option ? last_value(*command->model_option) : NULL;
+  if (!model) model = poptGetArg(parser);
+  static char *second[2];
+  if (command->second_model && !*command->second_model) {
+    second[0] = (char *)poptGetArg(parser);
+    if (second[0]) *command->second_model = second;
+  }
   if (!model && !command->model_is_optional)
     return tn_fail(TN_BAD_ARGUMENT, "no model is given; see 'tenon %s --help'", command->name);
+  if (command->second_model && !*command->second_model)
+    return tn_fail(TN_BAD_ARGUMENT, "no second model is given; see 'tenon %s --help'",
+                   command->name);
   if (poptPeekArg(parser))
-    return tn_fail(TN_BAD_ARGUMENT, "'%s' follows the model '%s'; each input needs its own -i",
+    return tn_fail(TN_BAD_ARGUMENT,
+                   "'%s' follows the model '%s'; each input or name needs its own option",
                    poptPeekArg(parser), model);
   return run_in_context(command, model);
 }

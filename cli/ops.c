@@ -29,4 +29,5 @@ const cli_command ops_command = {
     .options = options,
     .run = ops,
     .model_is_optional = true,
+    .operands = "[MODEL]",
 };

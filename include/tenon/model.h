@@ -40,6 +40,10 @@ TN_API tn_status tn_model_load_bytes(tn_context *context, const void *data, size
 // The file appears whole or not at all, and may be the one that was loaded. Weights that were
 // external go to "<path>.data", and so do all large weights of a model over 2 GB.
 TN_API tn_status tn_model_save(tn_model *model, const char *path);
+// The model's protobuf, with every weight inside, as a TN_UINT8 tensor that the caller releases.
+TN_API tn_status tn_model_save_bytes(tn_model *model, tn_tensor **bytes);
+// The two can be changed and freed apart. They share the weights, so their size does not matter.
+TN_API tn_status tn_model_copy(tn_model *model, tn_model **copy);
 TN_API void tn_model_free(tn_model *model);
 
 // Strings are never NULL and live as long as the model.

@@ -38,6 +38,9 @@ TN_API tn_status tn_session_open(tn_context *context, const char *path,
                                  const tn_session_options *options, tn_session **session);
 TN_API tn_status tn_session_open_bytes(tn_context *context, const void *data, size_t size,
                                        const tn_session_options *options, tn_session **session);
+// Leaves the model as it is, and keeps no hold on it.
+TN_API tn_status tn_session_open_model(tn_model *model, const tn_session_options *options,
+                                       tn_session **session);
 TN_API void tn_session_free(tn_session *session);
 
 // An input or output of a session. It lives as long as the session.

@@ -20,6 +20,12 @@ int parse_model_source(PyObject *tuple, model_source *source) {
                  : PyArg_Parse(content, "y#", &source->data, &source->size);
 }
 
+PyObject *handle_from_model(tn_model *model, PyObject *context_handle) {
+  PyObject *handle = handle_create(model, MODEL_HANDLE, context_handle, free_model);
+  if (!handle) tn_model_free(model);
+  return handle;
+}
+
 static PyObject *load_model(PyObject *Py_UNUSED(module), PyObject *arguments) {
   model_source source;
   if (!PyArg_ParseTuple(arguments, "O&", parse_model_source, &source)) return NULL;
@@ -29,10 +35,24 @@ static PyObject *load_model(PyObject *Py_UNUSED(module), PyObject *arguments) {
   tn_status status = source.path
                          ? tn_model_load(source.context, source.path, &model)
                          : tn_model_load_bytes(source.context, source.data, source.size, &model);
-  if (!call_finish(&call, status)) return NULL;
-  PyObject *handle = handle_create(model, MODEL_HANDLE, source.context_handle, free_model);
-  if (!handle) tn_model_free(model);
-  return handle;
+  return call_finish(&call, status) ? handle_from_model(model, source.context_handle) : NULL;
+}
+
+static PyObject *copy_model(PyObject *Py_UNUSED(module), PyObject *handle) {
+  tn_model *model = model_of(handle);
+  tn_model *copy;
+  if (!model || !succeeded(tn_model_copy(model, &copy))) return NULL;
+  return handle_from_model(copy, PyCapsule_GetContext(handle));
+}
+
+static PyObject *model_bytes(PyObject *Py_UNUSED(module), PyObject *handle) {
+  tn_model *model = model_of(handle);
+  tn_tensor *bytes;
+  if (!model || !succeeded(tn_model_save_bytes(model, &bytes))) return NULL;
+  PyObject *result =
+      PyBytes_FromStringAndSize(tn_tensor_data(bytes), (Py_ssize_t)tn_tensor_count(bytes));
+  tn_tensor_release(bytes);
+  return result;
 }
 
 static PyObject *save_model(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -69,8 +89,7 @@ static PyObject *model_summary(PyObject *Py_UNUSED(module), PyObject *handle) {
 }
 
 PyMethodDef model_functions[] = {
-    {"load_model", load_model, METH_VARARGS},
-    {"save_model", save_model, METH_VARARGS},
-    {"model_summary", model_summary, METH_O},
-    {NULL},
+    {"load_model", load_model, METH_VARARGS}, {"save_model", save_model, METH_VARARGS},
+    {"copy_model", copy_model, METH_O},       {"model_bytes", model_bytes, METH_O},
+    {"model_summary", model_summary, METH_O}, {NULL},
 };

@@ -75,14 +75,18 @@ PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void) {
   errors_module = PyImport_ImportModule("tenon._errors");
   if (!errors_module || !arrays_initialize()) return NULL;
+  PyMethodDef *const tables[] = {
+      command_functions,
+      inspection_functions,
+      model_functions,
+      operator_functions,
+      session_functions,
+      shape_functions,
+      NULL,
+  };
   PyObject *module = PyModule_Create(&definition);
-  if (module && (PyModule_AddFunctions(module, session_functions) < 0 ||
-                 PyModule_AddFunctions(module, model_functions) < 0 ||
-                 PyModule_AddFunctions(module, shape_functions) < 0 ||
-                 PyModule_AddFunctions(module, inspection_functions) < 0 ||
-                 PyModule_AddFunctions(module, command_functions) < 0 ||
-                 PyModule_AddFunctions(module, operator_functions) < 0 ||
-                 PyModule_AddStringConstant(module, "version", tn_version()) < 0))
-    Py_CLEAR(module);
+  for (PyMethodDef *const *table = tables; module && *table; table++)
+    if (PyModule_AddFunctions(module, *table) < 0) Py_CLEAR(module);
+  if (module && PyModule_AddStringConstant(module, "version", tn_version()) < 0) Py_CLEAR(module);
   return module;
 }

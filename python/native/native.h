@@ -94,6 +94,8 @@ typedef struct model_source {
 // A converter for "O&".
 int parse_model_source(PyObject *tuple, model_source *source);
 tn_model *model_of(PyObject *handle);
+// Takes over the model, also when it fails.
+PyObject *handle_from_model(tn_model *model, PyObject *context_handle);
 PyObject *summary_from_model(const tn_model *model);
 
 #endif

@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Protocol, Self, TypeAlias, runtime_checkable
 
 from tenon import _native
 from tenon._context import context
 
+
+@runtime_checkable
+class Proto(Protocol):
+    """An onnx.ModelProto, which Tenon takes without importing onnx."""
+
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+    @classmethod
+    def FromString(cls, data: bytes, /) -> Self: ...  # noqa: N802
+
+
 Path: TypeAlias = str | os.PathLike[str]
-PathOrBytes: TypeAlias = Path | bytes | bytearray | memoryview
+PathOrBytes: TypeAlias = Path | bytes | bytearray | memoryview | Proto
 
 
 def model_source(model: PathOrBytes) -> _native.Source:
@@ -18,7 +28,9 @@ def model_source(model: PathOrBytes) -> _native.Source:
         return context(), os.fsencode(model), True
     if isinstance(model, bytes | bytearray | memoryview):
         return context(), bytes(model), False
-    raise TypeError(f"a model is a path or bytes, not {type(model).__name__}")
+    if isinstance(model, Proto):
+        return context(), model.SerializeToString(), False
+    raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")
 
 
 def optional_path(path: Path | None) -> bytes | None:

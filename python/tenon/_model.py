@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from tenon import _arguments, _native
 
@@ -46,7 +47,38 @@ class Model:
         with self._lock:
             _native.save_model(self._handle, os.fsencode(path))
 
+    def to_bytes(self) -> bytes:
+        """The protobuf, with every weight inside. `onnx.load_from_string` reads it."""
+        with self._lock:
+            return _native.model_bytes(self._handle)
+
+    def copy(self) -> Model:
+        """The two share their weights, so this is cheap, and can be changed apart."""
+        with self._lock:
+            return Model(_native.copy_model(self._handle))
+
+
+ModelLike: TypeAlias = Model | _arguments.PathOrBytes
+
 
 def load(path_or_bytes: _arguments.PathOrBytes) -> Model:
     """Reads a model's structure. The weights of a file are mapped, not read."""
     return Model(_native.load_model(_arguments.model_source(path_or_bytes)))
+
+
+def own_handle(model: ModelLike) -> _native.Model:
+    """A model that no one else sees, for a command to read or change."""
+    return (model.copy() if isinstance(model, Model) else load(model))._handle
+
+
+def give_back(handle: _native.Model, given: ModelLike, output: _arguments.Path | None) -> Any:
+    """Saves a command's result if asked, and returns it in the form that the model was given in.
+
+    A path gives a `Model`.
+    """
+    model = Model(handle)
+    if output is not None:
+        model.save(output)
+    if isinstance(given, _arguments.Proto):
+        return type(given).FromString(model.to_bytes())
+    return model.to_bytes() if isinstance(given, bytes | bytearray | memoryview) else model

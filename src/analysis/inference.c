@@ -237,7 +237,7 @@ tn_status tn_infer_node(tn_inference *inference, const tn_node *node) {
   return NULL;
 }
 
-static tn_status infer_nodes(tn_inference *inference, const tn_graph *graph) {
+tn_status tn_infer_nodes(tn_inference *inference, const tn_graph *graph) {
   for (size_t i = 0; i < graph->nodes.count; i++) {
     const tn_node *node = graph->nodes.items[i];
     tn_status outcome = tn_infer_node(inference, node);
@@ -248,7 +248,7 @@ static tn_status infer_nodes(tn_inference *inference, const tn_graph *graph) {
 
 tn_status tn_infer_graph(tn_inference *inference, const tn_graph *graph) {
   TN_TRY(tn_infer_inputs(inference, graph));
-  return infer_nodes(inference, graph);
+  return tn_infer_nodes(inference, graph);
 }
 
 static tn_status infer_body(tn_inference *inference, const tn_graph *graph,
@@ -259,7 +259,7 @@ static tn_status infer_body(tn_inference *inference, const tn_graph *graph,
     TN_TRY(tn_value_facts(inference, graph->inputs.items[i]->value, &facts));
     *facts = tn_without_elements(&inputs[i]);
   }
-  TN_TRY(infer_nodes(inference, graph));
+  TN_TRY(tn_infer_nodes(inference, graph));
   for (size_t i = 0; i < graph->outputs.count; i++) {
     TN_TRY(tn_value_facts(inference, graph->outputs.items[i]->value, &facts));
     outputs[i] = *facts;

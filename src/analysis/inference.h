@@ -14,6 +14,7 @@ typedef struct tn_inference {
   tn_symbols symbols;
   TN_LIST(tn_operand *) facts;         // By value id.
   TN_LIST(tn_operation *) operations;  // By node id.
+  TN_LIST(const tn_type *) declared;   // By value id, for tn_infer_leniently.
   tn_map failures;                     // From a subgraph's address to why it cannot run, as text.
   tn_status (*after_node)(struct tn_inference *inference, const tn_node *node, tn_status outcome);
 } tn_inference;
@@ -28,7 +29,9 @@ void tn_inference_free(tn_inference *inference);
 tn_status tn_infer_inputs(tn_inference *inference, const tn_graph *graph);
 // The node's inputs must have been inferred.
 tn_status tn_infer_node(tn_inference *inference, const tn_node *node);
-// The inputs, then every node in order.
+// Every node in order, telling `after_node` if that is set.
+tn_status tn_infer_nodes(tn_inference *inference, const tn_graph *graph);
+// The inputs, then the nodes.
 tn_status tn_infer_graph(tn_inference *inference, const tn_graph *graph);
 
 // Records how work on a subgraph ended, for tn_graph_failure, and passes the status on.

@@ -28,4 +28,12 @@ tn_status tn_reclassify(tn_status status, tn_code from, tn_code to);
 __attribute__((returns_nonnull, cold)) tn_status tn_fail_errno(const char *action,
                                                                const char *path);
 
+// Drops an error that the work can go on from. A lack of memory and a cancellation pass through.
+static inline tn_status tn_excuse(tn_status status) {
+  tn_code code = tn_status_code(status);
+  if (code == TN_OUT_OF_MEMORY || code == TN_CANCELLED) return status;
+  tn_status_free(status);
+  return NULL;
+}
+
 #endif

@@ -16,3 +16,11 @@ tn_status tn_session_open_bytes(tn_context *context, const void *data, size_t si
   TN_TRY(tn_model_load_bytes(context, data, size, &model));
   return tn_session_create(model, options, session);
 }
+
+tn_status tn_session_open_model(tn_model *model, const tn_session_options *options,
+                                tn_session **session) {
+  *session = NULL;
+  tn_model *copy;
+  TN_TRY(tn_model_copy(model, &copy));
+  return tn_session_create(copy, options, session);
+}

@@ -17,22 +17,44 @@ static void unlink_use(tn_use *use) {
   *(use->previous ? &use->previous->next : &(*use->place)->uses) = use->next;
 }
 
+static tn_status enter_name(tn_value *value) {
+  tn_graph *graph = value->graph;
+  tn_arena *arena = &graph->model->arena;
+  if (graph->owner) TN_TRY(tn_map_put_name(arena, &graph->model->inner_names, value->name, value));
+  return tn_map_put_name(arena, &graph->values, value->name, value);
+}
+
 tn_status tn_graph_define(tn_graph *graph, tn_value *value) {
   value->graph = graph;
   value->id = graph->model->value_count++;
   value->is_redefinition = tn_map_get_name(&graph->values, value->name) != NULL;
-  if (value->is_redefinition) return NULL;
-  return tn_map_put_name(&graph->model->arena, &graph->values, value->name, value);
+  return value->is_redefinition ? NULL : enter_name(value);
+}
+
+static bool is_taken(const tn_graph *graph, const char *name) {
+  return tn_graph_find(graph, name) || tn_map_get_name(&graph->model->inner_names, name);
 }
 
 tn_status tn_graph_add_value(tn_graph *graph, const char *stem, tn_value **value) {
   tn_arena *arena = &graph->model->arena;
   const char *name = stem;
-  for (size_t suffix = graph->model->value_count; tn_graph_find(graph, name); suffix++)
+  for (size_t suffix = graph->model->value_count; is_taken(graph, name); suffix++)
     TN_TRY(tn_arena_format(arena, &name, "%s_%zu", stem, suffix));
   TN_TRY(TN_NEW(arena, *value, 1));
   TN_TRY(tn_arena_copy(arena, name, strlen(name), &(*value)->name));
   return tn_graph_define(graph, *value);
+}
+
+tn_status tn_value_rename(tn_value *value, const char *name) {
+  tn_arena *arena = &value->graph->model->arena;
+  if (!value->is_redefinition)
+    TN_TRY(tn_map_put_name(arena, &value->graph->values, value->name, NULL));
+  TN_TRY(tn_arena_copy(arena, name, strlen(name), &value->name));
+  value->is_redefinition = false;
+  if (value->weight) value->weight->name = value->name;
+  if (value->sparse_weight && value->sparse_weight->values)
+    value->sparse_weight->values->name = value->name;
+  return enter_name(value);
 }
 
 void tn_value_detach(tn_value *value) {
@@ -72,6 +94,24 @@ tn_status tn_node_connect(tn_node *node) {
   return NULL;
 }
 
+void tn_node_set_input(tn_node *node, size_t index, tn_value *value) {
+  unlink_use(&node->uses[index]);
+  node->inputs.items[index] = value;
+  link_use(&node->uses[index]);
+}
+
+tn_status tn_node_set_inputs(tn_node *node, tn_value *const *inputs, size_t count) {
+  tn_arena *arena = &node->graph->model->arena;
+  tn_value **items;
+  TN_TRY(tn_arena_copy(arena, inputs, count * sizeof(tn_value *), &items));
+  for (size_t i = 0; i < node->inputs.count; i++) unlink_use(&node->uses[i]);
+  node->inputs.items = items;
+  node->inputs.count = node->inputs.capacity = count;
+  tn_status status = tn_node_connect(node);
+  if (status) node->inputs.count = 0;
+  return status;
+}
+
 void tn_port_connect(tn_graph *graph, tn_port *output) {
   output->use = (tn_use){.place = &output->value, .graph = graph};
   link_use(&output->use);
@@ -100,6 +140,12 @@ tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute) {
   tn_arena *arena = &node->graph->model->arena;
   tn_attribute *copy;
   TN_TRY(tn_arena_copy(arena, attribute, sizeof *attribute, &copy));
+  // Some readers take a number that is not written out for a missing one.
+  enum { FLOAT_FIELD = 2, INT_FIELD = 3 };
+  if (copy->kind == TN_ATTRIBUTE_FLOAT && !copy->reference)
+    copy->extras.spelled_zeros |= 1U << FLOAT_FIELD;
+  if (copy->kind == TN_ATTRIBUTE_INT && !copy->reference)
+    copy->extras.spelled_zeros |= 1U << INT_FIELD;
   for (size_t i = 0; i < node->attributes.count; i++) {
     if (strcmp(node->attributes.items[i]->name, copy->name) != 0) continue;
     node->attributes.items[i] = copy;
@@ -107,6 +153,14 @@ tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute) {
   }
   TN_APPEND(arena, node->attributes, copy);
   return NULL;
+}
+
+void tn_node_remove_attribute(tn_node *node, const char *name) {
+  size_t kept = 0;
+  for (size_t i = 0; i < node->attributes.count; i++)
+    if (strcmp(tn_or_empty(node->attributes.items[i]->name), name) != 0)
+      node->attributes.items[kept++] = node->attributes.items[i];
+  node->attributes.count = kept;
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -189,4 +243,36 @@ void tn_node_remove(tn_node *node) {
   for (size_t i = 0; i < node->outputs.count; i++)
     if (node->outputs.items[i]) node->outputs.items[i]->producer = NULL;
   tn_node_visit_graphs(node, disconnect_graph, NULL);
+}
+
+// Also forgets a weight that its value no longer has a use for.
+static bool keeps_weight(const tn_graph *graph, const char *name, const void *weight) {
+  tn_value *value = tn_map_get_name(&graph->values, tn_or_empty(name));
+  if (!value || (value->weight != weight && value->sparse_weight != weight)) return false;
+  if (value->uses || value->is_input) return true;
+  value->weight = NULL;
+  value->sparse_weight = NULL;
+  return false;
+}
+
+void tn_graph_drop_unused(tn_graph *graph) {
+  size_t kept = 0;
+  for (size_t i = 0; i < graph->weights.count; i++) {
+    tn_weight *weight = graph->weights.items[i];
+    if (keeps_weight(graph, weight->name, weight)) graph->weights.items[kept++] = weight;
+  }
+  graph->weights.count = kept;
+  kept = 0;
+  for (size_t i = 0; i < graph->sparse_weights.count; i++) {
+    tn_sparse_weight *sparse = graph->sparse_weights.items[i];
+    if (sparse->values && keeps_weight(graph, sparse->values->name, sparse))
+      graph->sparse_weights.items[kept++] = sparse;
+  }
+  graph->sparse_weights.count = kept;
+  kept = 0;
+  for (size_t i = 0; i < graph->annotations.count; i++) {
+    tn_port *port = graph->annotations.items[i];
+    if (port->value && tn_value_is_defined(port->value)) graph->annotations.items[kept++] = port;
+  }
+  graph->annotations.count = kept;
 }

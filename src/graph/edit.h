@@ -9,6 +9,9 @@ tn_status tn_graph_define(tn_graph *graph, tn_value *value);
 // A new, undefined value with a name that starts with `stem` and is not taken.
 tn_status tn_graph_add_value(tn_graph *graph, const char *stem, tn_value **value);
 
+// The caller sees to it that the name is free.
+tn_status tn_value_rename(tn_value *value, const char *name);
+
 // Makes the value a constant, in place of any producer. It retains the tensor.
 tn_status tn_value_set_tensor(tn_value *value, tn_tensor *tensor);
 // The same for a stored tensor, whose elements are not touched.
@@ -30,6 +33,7 @@ typedef struct tn_node_spec {
 tn_status tn_graph_add_node(tn_graph *graph, const tn_node_spec *spec, tn_node **node);
 // Copies `attribute`, but not what it points to, in place of any of the same name.
 tn_status tn_node_add_attribute(tn_node *node, const tn_attribute *attribute);
+void tn_node_remove_attribute(tn_node *node, const char *name);
 // Removes the `replaced` nodes and records that `node` stands for them. It reorders the array.
 tn_status tn_node_take_place_of(tn_node *node, tn_node **replaced, size_t count);
 
@@ -40,6 +44,9 @@ tn_status tn_node_rewire(tn_node *node, tn_value *const *inputs, tn_value *const
 
 // Registers the node as a user of each of its inputs.
 tn_status tn_node_connect(tn_node *node);
+// NULL leaves an input out.
+void tn_node_set_input(tn_node *node, size_t index, tn_value *value);
+tn_status tn_node_set_inputs(tn_node *node, tn_value *const *inputs, size_t count);
 // Registers the port as a user of its value.
 void tn_port_connect(tn_graph *graph, tn_port *output);
 // Replaces the graph's outputs. Their declared types are kept where the graph has any.
@@ -49,6 +56,10 @@ tn_status tn_graph_set_outputs(tn_graph *graph, tn_value *const *values, size_t 
 void tn_value_replace_uses(tn_value *value, tn_value *replacement);
 // Its outputs become undefined unless something took them over.
 void tn_node_remove(tn_node *node);
+
+// Drops the weights that nothing reads, unless they are inputs, and the annotations of values that
+// are gone. Subgraphs are left alone.
+void tn_graph_drop_unused(tn_graph *graph);
 
 // Replaces `caller` with a copy of `body`, appended to its graph. The body's inputs become
 // `inputs`, and are left out past `input_count`. Attributes that refer to others take the caller's,

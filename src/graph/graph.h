@@ -187,7 +187,8 @@ struct tn_model {
 
   tn_arena arena;
   size_t value_count, node_count;
-  const char *path;  // NULL if it did not come from a file.
+  tn_map inner_names;  // Of all subgraphs. ONNX forbids them in the graphs around those.
+  const char *path;    // NULL if it did not come from a file.
   // The mapped files and the loaded weights, apart so that a session can let go of them.
   tn_arena holdings;
   tn_buffer *source;

@@ -15,6 +15,11 @@ enum {
   TN_UINT64_DATA = 11,
 };
 
+static inline bool tn_field_holds_elements(uint32_t number) {
+  return (number >= TN_FLOAT_DATA && number <= TN_INT64_DATA) ||
+         (number >= TN_RAW_DATA && number <= TN_UINT64_DATA);
+}
+
 // The field that holds elements of this type, where they are not raw data.
 uint32_t tn_element_field(tn_dtype type);
 // More than one for the types that pack evenly into a byte.

@@ -32,7 +32,7 @@ static void put_child(tn_encoder *encoder, const tn_field *field, const void *ch
   tn_encode_message(&counter, field->message, child);
   tn_wire_put_tag(&encoder->sink, field->number, TN_WIRE_BYTES);
   tn_wire_put_varint(&encoder->sink, counter.sink.size);
-  if (encoder->sink.file)
+  if (encoder->sink.file || encoder->sink.memory)
     tn_encode_message(encoder, field->message, child);
   else
     encoder->sink.size += counter.sink.size;

@@ -101,6 +101,25 @@ tn_status tn_hold_data_files(tn_model *model) {
   return model->path ? tn_visit_weights(&tn_model_message, model, hold_data_file, model) : NULL;
 }
 
+typedef struct sharing {
+  tn_model *copy;
+  const tn_model *model;
+} sharing;
+
+static tn_status share_data_file(tn_weight *weight, void *state) {
+  const sharing *s = state;
+  const char *location = weight->is_external ? tn_external_location(weight) : NULL;
+  tn_buffer *file = location ? tn_map_get_name(&s->model->data_files, location) : NULL;
+  if (!file || tn_map_get_name(&s->copy->data_files, location)) return NULL;
+  TN_TRY(tn_arena_adopt(&s->copy->holdings, tn_buffer_release, tn_buffer_retain(file)));
+  return tn_map_put_name(&s->copy->holdings, &s->copy->data_files, location, file);
+}
+
+tn_status tn_share_data_files(tn_model *copy, const tn_model *model) {
+  if (!model->data_files.count) return NULL;
+  return tn_visit_weights(&tn_model_message, copy, share_data_file, &(sharing){copy, model});
+}
+
 tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t size,
                                 tn_buffer **storage, tn_bytes *raw) {
   const char *location = tn_external_location(weight);

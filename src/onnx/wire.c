@@ -49,6 +49,7 @@ bool tn_wire_take_field(tn_bytes *rest, tn_wire_field *field) {
 }
 
 void tn_wire_put(tn_wire_sink *sink, const void *data, size_t size) {
+  if (sink->memory && size) memcpy(sink->memory + sink->size, data, size);
   if (sink->file) tn_output_write(sink->file, data, size);
   sink->size += size;
 }

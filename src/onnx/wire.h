@@ -33,10 +33,11 @@ enum { TN_MAX_VARINT_BYTES = 10 };
 // Returns how many bytes it wrote.
 size_t tn_wire_format_varint(uint64_t value, char *bytes);
 
-// Counts what it is given, and writes it too if it has a file.
+// Counts what it is given, and writes it too if it has a file or memory.
 typedef struct tn_wire_sink {
   tn_output_file *file;
   uint64_t size;
+  char *memory;
 } tn_wire_sink;
 
 void tn_wire_put(tn_wire_sink *sink, const void *data, size_t size);

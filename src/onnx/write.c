@@ -25,7 +25,7 @@ typedef struct writer {
   tn_model *model;
   tn_arena arena;
   tn_map rewrites;  // By the original's address.
-  bool over_limit;
+  bool over_limit, embeds_all;
   const char *data_path;
   tn_output_file model_file, data_file;
 } writer;
@@ -33,11 +33,6 @@ typedef struct writer {
 static const tn_weight *substitute(void *state, const tn_weight *weight) {
   const rewrite *found = tn_map_get(&((writer *)state)->rewrites, &weight, sizeof(void *));
   return found ? &found->written : weight;
-}
-
-static bool holds_elements(uint32_t number) {
-  return (number >= TN_FLOAT_DATA && number <= TN_INT64_DATA) ||
-         (number >= TN_RAW_DATA && number <= TN_UINT64_DATA);
 }
 
 // Starts a replacement for `weight` with everything but its elements.
@@ -49,7 +44,7 @@ static tn_status start_rewrite(writer *w, const tn_weight *weight, tn_weight **w
   for (size_t i = 0; i < weight->extras.fields.count; i++) {
     tn_wire_field field;
     for (tn_bytes rest = weight->extras.fields.items[i]; tn_wire_take_field(&rest, &field);)
-      if (!holds_elements(field.number))
+      if (!tn_field_holds_elements(field.number))
         TN_APPEND(&w->arena, added->written.extras.fields, field.encoded);
   }
   return tn_map_put(&w->arena, &w->rewrites, &added->original, sizeof(void *), added);
@@ -66,12 +61,12 @@ static tn_status add_payload(writer *w, tn_weight *written, uint32_t number, tn_
   return NULL;
 }
 
-static tn_status embed_new_weight(tn_weight *weight, void *state) {
-  if (!weight->in_memory) return NULL;
+static tn_status embed_weight(tn_weight *weight, void *state) {
   writer *w = state;
+  if (!weight->in_memory && !(weight->is_external && w->embeds_all)) return NULL;
   tn_weight *written;
   TN_TRY(start_rewrite(w, weight, &written));
-  if (weight->type == TN_STRING) {
+  if (weight->type == TN_STRING && weight->in_memory) {
     const tn_bytes *strings = weight->tensor->data;
     for (size_t i = 0; i < weight->tensor->count; i++)
       TN_TRY(add_payload(w, written, TN_STRING_DATA, strings[i]));
@@ -126,7 +121,7 @@ static uint64_t encode(writer *w, tn_output_file *file) {
 static tn_status write_files(writer *w, const char *path, tn_onnx_form form) {
   TN_TRY(tn_arena_format(&w->arena, &w->data_path, "%s.data", path));
   TN_TRY(tn_output_open(&w->model_file, path));
-  TN_TRY(tn_visit_weights(&tn_model_message, w->model, embed_new_weight, w));
+  TN_TRY(tn_visit_weights(&tn_model_message, w->model, embed_weight, w));
   w->over_limit = encode(w, NULL) > MAX_PROTOBUF_SIZE;
   TN_TRY(tn_visit_weights(&tn_model_message, w->model, move_to_data_file, w));
   bool has_data = w->data_file.stream != NULL;
@@ -147,6 +142,27 @@ tn_status tn_onnx_write(tn_model *model, const char *path, tn_onnx_form form) {
   tn_status status = write_files(&w, path, form);
   tn_output_close(&w.model_file);
   tn_output_close(&w.data_file);
+  tn_arena_free(&w.arena);
+  return status;
+}
+
+static tn_status write_bytes(writer *w, tn_tensor **bytes) {
+  TN_TRY(tn_visit_weights(&tn_model_message, w->model, embed_weight, w));
+  int64_t size = (int64_t)encode(w, NULL);
+  if (size > MAX_PROTOBUF_SIZE)
+    return tn_fail(
+        TN_OVER_LIMIT,
+        "the model takes %" PRId64 " bytes, and one over 2 GB can only be saved to a file", size);
+  TN_TRY(tn_tensor_create((tn_context *)w->arena.context, TN_UINT8, 1, &size, bytes));
+  tn_encode_message(&(tn_encoder){{.memory = (*bytes)->data}, substitute, w}, &tn_model_message,
+                    w->model);
+  return NULL;
+}
+
+tn_status tn_model_save_bytes(tn_model *model, tn_tensor **bytes) {
+  *bytes = NULL;
+  writer w = {.model = model, .arena = {.context = model->arena.context}, .embeds_all = true};
+  tn_status status = write_bytes(&w, bytes);
   tn_arena_free(&w.arena);
   return status;
 }

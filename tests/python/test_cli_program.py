@@ -37,7 +37,7 @@ def test_no_arguments():
     [
         (["fly"], "'fly' is not a command"),
         (["run"], "no model is given"),
-        (["run", MODEL, "a.npy"], "each input needs its own -i"),
+        (["run", MODEL, "a.npy"], "each input or name needs its own option"),
         (["run", MODEL, "--fast"], "--fast: unknown option"),
         (["run", MODEL, "--top"], "--top: missing argument"),
         (["run", MODEL, "--top=0"], "--top takes a whole number from 1 up, not '0'"),

@@ -1,0 +1,96 @@
+#include "analysis/declarations.h"
+
+#include "ops/facts.h"
+
+static tn_status declare_shape(const tn_inference *inference, const tn_operand *facts,
+                               tn_arena *arena, tn_declared_shape **shape) {
+  if (facts->rank < 0) return NULL;
+  TN_TRY(TN_NEW(arena, *shape, 1));
+  for (int i = 0; i < facts->rank; i++) {
+    tn_declared_dim *dim;
+    TN_TRY(TN_NEW(arena, dim, 1));
+    TN_APPEND(arena, (*shape)->dims, dim);
+    if (tn_mask_has(facts->varying, (size_t)i)) continue;
+    const char *name = tn_dim_given_name(&inference->symbols, facts->dims[i]);
+    if (name) TN_TRY(tn_arena_copy(arena, name, strlen(name), &dim->name));
+    if (tn_dim_is_constant(facts->dims[i])) dim->size = (tn_optional_int){facts->dims[i], true};
+  }
+  return NULL;
+}
+
+tn_status tn_declare_type(const tn_inference *inference, const tn_operand *facts, tn_arena *arena,
+                          tn_type **type) {
+  *type = NULL;
+  if (!facts || !facts->type) return NULL;
+  tn_type_detail *detail;
+  TN_TRY(TN_NEW(arena, detail, 1));
+  if (tn_dtype_is_container(facts->type)) {
+    TN_TRY(tn_declare_type(inference, facts->inner, arena, &detail->inner));
+    if (!detail->inner) return NULL;
+    if (facts->type == TN_MAP) detail->element = facts->key_type;
+  } else {
+    detail->element = facts->type;
+    TN_TRY(declare_shape(inference, facts, arena, &detail->shape));
+  }
+  TN_TRY(TN_NEW(arena, *type, 1));
+  switch (facts->type) {
+    case TN_SEQUENCE: (*type)->sequence = detail; break;
+    case TN_OPTIONAL: (*type)->optional = detail; break;
+    case TN_MAP: (*type)->map = detail; break;
+    default: (*type)->tensor = detail;
+  }
+  return NULL;
+}
+
+static tn_status note_declarations(tn_graph *graph, void *state) {
+  tn_inference *inference = state;
+  const tn_port_list *const lists[] = {&graph->annotations, &graph->inputs, &graph->outputs};
+  for (size_t i = 0; i < TN_COUNT_OF(lists); i++) {
+    for (size_t j = 0; j < lists[i]->count; j++) {
+      const tn_port *port = lists[i]->items[j];
+      if (port->value && port->type) inference->declared.items[port->value->id] = port->type;
+    }
+  }
+  return NULL;
+}
+
+static tn_status take_declared(tn_inference *inference, const tn_value *value) {
+  if (!value || tn_value_is_constant(value)) return NULL;
+  tn_operand *facts;
+  TN_TRY(tn_value_facts(inference, value, &facts));
+  const tn_type *type =
+      value->id < inference->declared.count ? inference->declared.items[value->id] : NULL;
+  *facts = (tn_operand){.rank = -1};
+  tn_status status = tn_declared_facts(&inference->symbols, type, facts);
+  if (status) *facts = (tn_operand){.rank = -1};
+  return tn_excuse(status);
+}
+
+static tn_status infer_unreached(tn_graph *graph, void *state);
+
+static tn_status excuse_node(tn_inference *inference, const tn_node *node, tn_status outcome) {
+  if (!outcome) return NULL;
+  TN_TRY(tn_excuse(outcome));
+  if (node->id < inference->operations.count) inference->operations.items[node->id] = NULL;
+  for (size_t i = 0; i < node->outputs.count; i++)
+    TN_TRY(take_declared(inference, node->outputs.items[i]));
+  return tn_node_visit_graphs(node, infer_unreached, inference);
+}
+
+// A subgraph whose owner could not say what it is given.
+static tn_status infer_unreached(tn_graph *graph, void *state) {
+  for (size_t i = 0; i < graph->inputs.count; i++)
+    TN_TRY(take_declared(state, graph->inputs.items[i]->value));
+  return tn_infer_nodes(state, graph);
+}
+
+tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph) {
+  inference->declared.count = graph->model->value_count;
+  TN_TRY(TN_NEW(&inference->arena, inference->declared.items, inference->declared.count));
+  TN_TRY(tn_graph_visit_all(graph, note_declarations, inference));
+  inference->after_node = excuse_node;
+  tn_status status = tn_infer_inputs(inference, graph);
+  if (!status) return tn_infer_nodes(inference, graph);
+  TN_TRY(tn_excuse(status));
+  return infer_unreached(graph, inference);
+}

@@ -1,0 +1,16 @@
+// Between what a file declares about its values and what inference finds.
+#ifndef TN_ANALYSIS_DECLARATIONS_H
+#define TN_ANALYSIS_DECLARATIONS_H
+
+#include "analysis/inference.h"
+
+// The facts as a declared type, in `arena`; NULL if they lack even the element type. A size keeps
+// its name if it is exactly an input's.
+tn_status tn_declare_type(const tn_inference *inference, const tn_operand *facts, tn_arena *arena,
+                          tn_type **type);
+
+// Like tn_infer_graph, but it goes on past unknown operators and faulty nodes. Their results are as
+// the file declares them, or else unknown, and tn_known_operation gives NULL for those nodes.
+tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph);
+
+#endif

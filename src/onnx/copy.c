@@ -1,0 +1,136 @@
+#include "onnx/copy.h"
+
+#include "graph/weight.h"
+#include "onnx/elements.h"
+#include "onnx/external.h"
+#include "onnx/link.h"
+
+typedef struct copier {
+  tn_model *target, *source;
+  bool shares_files;
+} copier;
+
+static tn_status copy_name(const copier *c, const char *name, const char **copy) {
+  return name ? tn_arena_copy(&c->target->arena, name, strlen(name), copy) : NULL;
+}
+
+static tn_status copy_value(const copier *c, const tn_value *value, tn_value **copy) {
+  TN_TRY(TN_NEW(&c->target->arena, *copy, 1));
+  return copy_name(c, value ? value->name : "", &(*copy)->name);
+}
+
+static bool is_shared(const copier *c, tn_bytes bytes) {
+  const tn_buffer *file = c->source->source;
+  return c->shares_files && file && (uintptr_t)bytes.data - (uintptr_t)file->data < file->size;
+}
+
+static tn_status copy_extra(const copier *c, tn_bytes extra, tn_extras *copy) {
+  if (!is_shared(c, extra))
+    TN_TRY(tn_arena_copy(&c->target->arena, extra.data, extra.size, &extra.data));
+  TN_APPEND(&c->target->arena, copy->fields, extra);
+  return NULL;
+}
+
+// A weight from other files becomes a tensor that borrows from them.
+static tn_status copy_elements(const copier *c, const tn_weight *weight, tn_weight *copy) {
+  TN_TRY(tn_weight_borrow(c->source, (tn_weight *)weight, &copy->tensor));
+  TN_TRY(tn_arena_adopt_tensor(&c->target->holdings, tn_tensor_retain(copy->tensor)));
+  copy->in_memory = true;
+  for (size_t i = 0; i < weight->extras.fields.count; i++) {
+    tn_wire_field field;
+    for (tn_bytes rest = weight->extras.fields.items[i]; tn_wire_take_field(&rest, &field);)
+      if (!tn_field_holds_elements(field.number))
+        TN_TRY(copy_extra(c, field.encoded, &copy->extras));
+  }
+  return NULL;
+}
+
+static tn_status copy_message(const copier *c, const tn_message *message, const void *object,
+                              void *copy);
+
+static tn_status copy_item(const copier *c, const tn_field *field, const void *item, void *copy) {
+  tn_arena *arena = &c->target->arena;
+  switch (field->kind) {
+    case TN_FIELD_NAME: return copy_name(c, *(const char *const *)item, copy);
+    case TN_FIELD_BYTES: {
+      tn_bytes *bytes = memcpy(copy, item, sizeof *bytes);
+      return bytes->data ? tn_arena_copy(arena, bytes->data, bytes->size, &bytes->data) : NULL;
+    }
+    case TN_FIELD_VALUE: {
+      const tn_value *value = *(tn_value *const *)item;
+      return value || field->repeated ? copy_value(c, value, copy) : NULL;
+    }
+    case TN_FIELD_PORT: {
+      tn_port **port = copy;
+      TN_TRY(TN_NEW(arena, *port, 1));
+      return copy_value(c, (*(tn_port *const *)item)->value, &(*port)->value);
+    }
+    case TN_FIELD_MESSAGE: {
+      const void *child = *(void *const *)item;
+      if (!child) return NULL;
+      TN_TRY(tn_arena_allocate(arena, 1, field->message->size, copy));
+      return copy_message(c, field->message, child, *(void **)copy);
+    }
+    default: memcpy(copy, item, tn_field_item_size(field)); return NULL;
+  }
+}
+
+static tn_status copy_field(const copier *c, const tn_field *field, const void *member,
+                            void *copy) {
+  if (!field->repeated) return copy_item(c, field, member, copy);
+  TN_LIST(char) list;
+  memcpy(&list, member, sizeof list);
+  if (!list.count) return NULL;
+  const char *items = list.items;
+  size_t size = tn_field_item_size(field);
+  list.capacity = list.count;
+  TN_TRY(tn_arena_allocate(&c->target->arena, list.count, size, &list.items));
+  memcpy(copy, &list, sizeof list);
+  for (size_t i = 0; i < list.count; i++)
+    TN_TRY(copy_item(c, field, items + i * size, list.items + i * size));
+  return NULL;
+}
+
+static tn_status copy_message(const copier *c, const tn_message *message, const void *object,
+                              void *copy) {
+  for (const tn_field *field = message->fields; field < message->fields + message->field_count;
+       field++)
+    TN_TRY(
+        copy_field(c, field, (const char *)object + field->offset, (char *)copy + field->offset));
+  const tn_extras *extras = (const void *)((const char *)object + message->extras_offset);
+  tn_extras *copied = (void *)((char *)copy + message->extras_offset);
+  copied->spelled_zeros = extras->spelled_zeros;
+  if (message == &tn_weight_message && (!c->shares_files || ((const tn_weight *)object)->in_memory))
+    return copy_elements(c, object, copy);
+  for (size_t i = 0; i < extras->fields.count; i++)
+    TN_TRY(copy_extra(c, extras->fields.items[i], copied));
+  return NULL;
+}
+
+tn_status tn_copy_message(tn_model *target, tn_model *source, const tn_message *message,
+                          const void *object, void *copy) {
+  return copy_message(&(copier){target, source, target->source == source->source}, message, object,
+                      copy);
+}
+
+static tn_status fill_copy(tn_model *copy, tn_model *model) {
+  if (model->source)
+    TN_TRY(tn_arena_adopt(&copy->holdings, tn_buffer_release, tn_buffer_retain(model->source)));
+  copy->source = model->source;
+  copy->load_weight = model->load_weight;
+  if (model->path) TN_TRY(tn_arena_format(&copy->arena, &copy->path, "%s", model->path));
+  TN_TRY(tn_copy_message(copy, model, &tn_model_message, model, copy));
+  TN_TRY(tn_share_data_files(copy, model));
+  return tn_link_model(copy);
+}
+
+tn_status tn_model_copy(tn_model *model, tn_model **copy) {
+  *copy = NULL;
+  TN_TRY(tn_model_create(model->arena.context, copy));
+  tn_status status = fill_copy(*copy, model);
+  if (status) {
+    tn_model_free(*copy);
+    *copy = NULL;
+  }
+  return status;
+}
