@@ -90,7 +90,7 @@ static tn_status parse_attribute_value(tn_parser *p, tn_attribute_kind *kind) {
 }
 
 static tn_status parse_attribute(tn_parser *p, uint32_t number) {
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   TN_TRY(tn_parse_name(p, ATTRIBUTE_NAME));
   tn_attribute_kind kind = TN_ATTRIBUTE_UNDEFINED;
   if (tn_lexer_accept(&p->in, ":")) {
@@ -100,8 +100,8 @@ static tn_status parse_attribute(tn_parser *p, uint32_t number) {
   }
   TN_TRY(tn_lexer_expect(&p->in, "="));
   TN_TRY(parse_attribute_value(p, &kind));
-  if (kind) tn_build_int(&p->out, ATTRIBUTE_KIND, kind);
-  tn_build_close(&p->out, opened);
+  if (kind) tn_encoding_int(&p->out, ATTRIBUTE_KIND, kind);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -109,7 +109,7 @@ static tn_status parse_attribute(tn_parser *p, uint32_t number) {
 static tn_status parse_value_names(tn_parser *p, uint32_t number) {
   do {
     if (next_is(p, ","))
-      tn_build_close(&p->out, tn_build_open(&p->out, number));
+      tn_encoding_close(&p->out, tn_encoding_open(&p->out, number));
     else if (tn_token_is_name(p->in.token))
       TN_TRY(tn_parse_name(p, number));
   } while (tn_lexer_accept(&p->in, ","));
@@ -121,20 +121,20 @@ static tn_status parse_operator(tn_parser *p, uint32_t domain, uint32_t name, ui
   tn_token part;
   TN_TRY(tn_take_name(p, &part));
   if (next_is(p, ".")) {
-    size_t opened = tn_build_open(&p->out, domain);
+    size_t opened = tn_encoding_open(&p->out, domain);
     while (tn_lexer_accept(&p->in, ".")) {
-      if (p->out.size > opened) tn_build_raw(&p->out, ".", 1);
+      if (p->out.size > opened) tn_encoding_raw(&p->out, ".", 1);
       tn_add_characters(p, part);
       TN_TRY(tn_take_name(p, &part));
     }
-    tn_build_close(&p->out, opened);
+    tn_encoding_close(&p->out, opened);
   }
   tn_add_name(p, name, part);
   return tn_lexer_accept(&p->in, ":") ? tn_parse_name(p, overload) : NULL;
 }
 
 static tn_status parse_node(tn_parser *p, uint32_t number) {
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   if (tn_lexer_accept(&p->in, "[")) {
     if (!next_is(p, "]")) TN_TRY(tn_parse_name(p, NODE_NAME));
     TN_TRY(tn_lexer_expect(&p->in, "]"));
@@ -149,7 +149,7 @@ static tn_status parse_node(tn_parser *p, uint32_t number) {
   TN_TRY(parse_value_names(p, NODE_INPUT));
   if (!tn_lexer_accept(&p->in, ")")) return tn_lexer_unexpected(&p->in, "a value's name or ')'");
   TN_TRY(parse_list_if_given(p, "<>", parse_attribute, NODE_ATTRIBUTE));
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -168,11 +168,11 @@ static bool next_is_typed(const tn_parser *p) {
 }
 
 static tn_status parse_named_port(tn_parser *p, uint32_t number, tn_token *name) {
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   if (next_is_typed(p)) TN_TRY(tn_parse_type(p, PORT_TYPE));
   TN_TRY(tn_take_name(p, name));
   tn_add_name(p, PORT_NAME, *name);
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -207,11 +207,11 @@ static tn_status parse_graph(tn_parser *p, uint32_t number) {
 }
 
 static tn_status parse_opset(tn_parser *p, uint32_t number) {
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   TN_TRY(tn_parse_string(p, OPSET_DOMAIN));
   TN_TRY(tn_lexer_expect(&p->in, ":"));
   TN_TRY(tn_parse_int(p, OPSET_VERSION));
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -274,7 +274,7 @@ static tn_status parse_function_port(tn_parser *p, uint32_t number) {
 }
 
 static tn_status parse_function(tn_parser *p) {
-  size_t opened = tn_build_open(&p->out, MODEL_FUNCTION);
+  size_t opened = tn_encoding_open(&p->out, MODEL_FUNCTION);
   TN_TRY(parse_list_if_given(p, "<>", parse_header_entry, MODEL_FUNCTION));
   if (!tn_token_is_name(p->in.token)) return tn_lexer_unexpected(&p->in, "the name of a function");
   TN_TRY(parse_operator(p, FUNCTION_DOMAIN, FUNCTION_NAME, FUNCTION_OVERLOAD));
@@ -284,7 +284,7 @@ static tn_status parse_function(tn_parser *p) {
   TN_TRY(tn_parse_list(p, "()", parse_function_port, FUNCTION_OUTPUT));
   TN_TRY(parse_list_if_given(p, "<>", parse_port, FUNCTION_ANNOTATION));
   TN_TRY(parse_nodes(p, FUNCTION_NODE));
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -304,11 +304,11 @@ static bool has_model_header(tn_lexer ahead) {
 
 static tn_status parse_functions(tn_parser *p) {
   if (has_model_header(p->in)) return parse_model(p);
-  tn_build_int(&p->out, MODEL_IR_VERSION, FUNCTIONS_IR_VERSION);
-  tn_build_close(&p->out, tn_build_open(&p->out, MODEL_GRAPH));
-  size_t opened = tn_build_open(&p->out, MODEL_OPSET);
-  tn_build_int(&p->out, OPSET_VERSION, FUNCTIONS_OPSET);
-  tn_build_close(&p->out, opened);
+  tn_encoding_int(&p->out, MODEL_IR_VERSION, FUNCTIONS_IR_VERSION);
+  tn_encoding_close(&p->out, tn_encoding_open(&p->out, MODEL_GRAPH));
+  size_t opened = tn_encoding_open(&p->out, MODEL_OPSET);
+  tn_encoding_int(&p->out, OPSET_VERSION, FUNCTIONS_OPSET);
+  tn_encoding_close(&p->out, opened);
   do TN_TRY(parse_function(p));
   while (p->in.token.kind != TN_TOKEN_END);
   return NULL;
@@ -322,7 +322,7 @@ static tn_status convert(const tn_context *context, tn_bytes text, tn_status (*p
   if (!p.plain) return tn_out_of_memory();
   tn_status status = parse(&p);
   freelocale(p.plain);
-  return tn_build_finish(&p.out, status, protobuf);
+  return tn_encoding_finish(&p.out, status, protobuf);
 }
 
 tn_status tn_text_to_protobuf(const tn_context *context, tn_bytes text, tn_buffer **protobuf) {

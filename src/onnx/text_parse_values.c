@@ -36,11 +36,11 @@ tn_status tn_parse_nested(tn_parser *p, uint32_t number, tn_status (*contents)(t
   if (p->depth == MAX_DEPTH)
     return tn_lexer_locate(
         &p->in, tn_fail(TN_OVER_LIMIT, "graphs and types are nested more than %d deep", MAX_DEPTH));
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   p->depth++;
   TN_TRY(contents(p));
   p->depth--;
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -59,14 +59,14 @@ void tn_add_characters(tn_parser *p, tn_token token) {
     // A backslash keeps the next character as it is: \n is the letter n. A line break in a
     // string gained its CR when the file's other lines did.
     if (*next == '\\' || (*next == '\r' && next[1] == '\n' && p->in.has_crlf)) next++;
-    tn_build_raw(&p->out, next, 1);
+    tn_encoding_raw(&p->out, next, 1);
   }
 }
 
 void tn_add_name(tn_parser *p, uint32_t number, tn_token name) {
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   tn_add_characters(p, name);
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
 }
 
 tn_status tn_parse_name(tn_parser *p, uint32_t number) {
@@ -113,7 +113,7 @@ static tn_status take_integer(tn_parser *p, const integer_range *range, uint64_t
 tn_status tn_parse_int(tn_parser *p, uint32_t number) {
   uint64_t value;
   TN_TRY(take_integer(p, &any_int64, &value));
-  tn_build_int(&p->out, number, (int64_t)value);
+  tn_encoding_int(&p->out, number, (int64_t)value);
   return NULL;
 }
 
@@ -136,23 +136,23 @@ static tn_status add_real(tn_parser *p, bool is_double) {
   if ((isinf(wide) || isinf(narrow)) && !strpbrk(digits, "iI"))
     return tn_lexer_unexpected(
         &p->in, is_double ? "a number that fits in a double" : "a number that fits in a float");
-  tn_build_raw(&p->out, is_double ? (void *)&wide : &narrow,
-               is_double ? sizeof wide : sizeof narrow);
+  tn_encoding_raw(&p->out, is_double ? (void *)&wide : &narrow,
+                  is_double ? sizeof wide : sizeof narrow);
   tn_lexer_take(&p->in);
   return NULL;
 }
 
 tn_status tn_parse_float(tn_parser *p, uint32_t number) {
-  tn_build_tag(&p->out, number, TN_WIRE_FIXED32);
+  tn_encoding_tag(&p->out, number, TN_WIRE_FIXED32);
   return add_real(p, false);
 }
 
 tn_status tn_parse_property(tn_parser *p, uint32_t number) {
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   TN_TRY(tn_parse_string(p, PROPERTY_KEY));
   TN_TRY(tn_lexer_expect(&p->in, ":"));
   TN_TRY(tn_parse_string(p, PROPERTY_VALUE));
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -160,19 +160,19 @@ static tn_status parse_element_type(tn_parser *p, uint32_t number, tn_dtype *typ
   if (!tn_token_dtype(p->in.token, type))
     return tn_lexer_unexpected(&p->in, "a type, such as float or int64");
   tn_lexer_take(&p->in);
-  if (*type) tn_build_int(&p->out, number, *type);
+  if (*type) tn_encoding_int(&p->out, number, *type);
   return NULL;
 }
 
 static tn_status parse_dim(tn_parser *p, uint32_t number) {
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   if (tn_token_is_name(p->in.token))
     TN_TRY(tn_parse_name(p, DIM_NAME));
   else if (p->in.token.kind == TN_TOKEN_INTEGER)
     TN_TRY(tn_parse_int(p, DIM_SIZE));
   else if (!tn_lexer_accept(&p->in, "?"))
     return tn_lexer_unexpected(&p->in, "a size, a name or '?'");
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -182,9 +182,9 @@ static tn_status parse_tensor_type(tn_parser *p) {
   TN_TRY(parse_element_type(p, DETAIL_ELEMENT, &type));
   bool has_dims = tn_token_is(p->in.token, "[");
   bool has_shape = !has_dims || !tn_token_is(tn_lexer_peek_second(&p->in), "]");
-  size_t opened = has_shape ? tn_build_open(&p->out, DETAIL_SHAPE) : 0;
+  size_t opened = has_shape ? tn_encoding_open(&p->out, DETAIL_SHAPE) : 0;
   if (has_dims) TN_TRY(tn_parse_list(p, "[]", parse_dim, SHAPE_DIM));
-  if (has_shape) tn_build_close(&p->out, opened);
+  if (has_shape) tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -202,13 +202,13 @@ static tn_status parse_map_type(tn_parser *p) {
 }
 
 static tn_status parse_dotted_name(tn_parser *p, uint32_t number) {
-  size_t opened = tn_build_open(&p->out, number);
-  for (tn_token part;; tn_build_raw(&p->out, ".", 1)) {
+  size_t opened = tn_encoding_open(&p->out, number);
+  for (tn_token part;; tn_encoding_raw(&p->out, ".", 1)) {
     TN_TRY(tn_take_name(p, &part));
     tn_add_characters(p, part);
     if (!tn_lexer_accept(&p->in, ".")) break;
   }
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }
 
@@ -237,9 +237,9 @@ static tn_status parse_type_fields(tn_parser *p) {
   size_t i = 0;
   while (forms[i].word && !tn_lexer_accept(&p->in, forms[i].word)) i++;
   if (forms[i].word) TN_TRY(tn_lexer_expect(&p->in, "("));
-  size_t opened = tn_build_open(&p->out, forms[i].number);
+  size_t opened = tn_encoding_open(&p->out, forms[i].number);
   TN_TRY(forms[i].parse(p));
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return forms[i].word ? tn_lexer_expect(&p->in, ")") : NULL;
 }
 
@@ -256,7 +256,7 @@ static tn_status parse_element(tn_parser *p, tn_dtype type) {
   if (number != TN_INT32_DATA) range = number == TN_INT64_DATA ? &any_int64 : &any_uint64;
   uint64_t value;
   TN_TRY(take_integer(p, range, &value));
-  tn_build_varint(&p->out, value);
+  tn_encoding_varint(&p->out, value);
   return NULL;
 }
 
@@ -267,9 +267,9 @@ static tn_status parse_elements(tn_parser *p, tn_dtype type, size_t count) {
   TN_TRY(tn_lexer_expect(&p->in, "{"));
   size_t found = 0;
   if (!tn_lexer_accept(&p->in, "}")) {
-    size_t opened = type == TN_STRING ? 0 : tn_build_open(&p->out, tn_element_field(type));
+    size_t opened = type == TN_STRING ? 0 : tn_encoding_open(&p->out, tn_element_field(type));
     for (; !found || tn_lexer_accept(&p->in, ","); found++) TN_TRY(parse_element(p, type));
-    if (type != TN_STRING) tn_build_close(&p->out, opened);
+    if (type != TN_STRING) tn_encoding_close(&p->out, opened);
     TN_TRY(close_list(p, '}'));
   }
   size_t needed = type == TN_COMPLEX64 || type == TN_COMPLEX128
@@ -286,7 +286,7 @@ static tn_status parse_tensor_dims(tn_parser *p, size_t *count) {
   do {
     uint64_t size;
     TN_TRY(take_integer(p, &any_size, &size));
-    tn_build_int(&p->out, TENSOR_DIM, (int64_t)size);
+    tn_encoding_int(&p->out, TENSOR_DIM, (int64_t)size);
     // Held below where rounding up could overflow.
     if (__builtin_mul_overflow(*count, size, count) || *count > INT64_MAX) *count = INT64_MAX;
   } while (tn_lexer_accept(&p->in, ","));
@@ -294,7 +294,7 @@ static tn_status parse_tensor_dims(tn_parser *p, size_t *count) {
 }
 
 tn_status tn_parse_tensor(tn_parser *p, uint32_t number) {
-  size_t opened = tn_build_open(&p->out, number);
+  size_t opened = tn_encoding_open(&p->out, number);
   tn_dtype type;
   size_t count;
   if (tn_token_is(p->in.token, "undefined")) return tn_lexer_unexpected(&p->in, "an element type");
@@ -303,9 +303,9 @@ tn_status tn_parse_tensor(tn_parser *p, uint32_t number) {
   if (tn_token_is_name(p->in.token)) TN_TRY(tn_parse_name(p, TENSOR_NAME));
   tn_lexer_accept(&p->in, "=");
   bool is_external = tn_token_is(p->in.token, "[");
-  if (is_external) tn_build_int(&p->out, TENSOR_PLACE, 1);
+  if (is_external) tn_encoding_int(&p->out, TENSOR_PLACE, 1);
   TN_TRY(is_external ? tn_parse_list(p, "[]", tn_parse_property, TENSOR_EXTERNAL)
                      : parse_elements(p, type, count));
-  tn_build_close(&p->out, opened);
+  tn_encoding_close(&p->out, opened);
   return NULL;
 }

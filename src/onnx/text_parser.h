@@ -5,12 +5,12 @@
 
 #include <locale.h>
 
-#include "onnx/builder.h"
+#include "onnx/encoding.h"
 #include "onnx/text_tokens.h"
 
 typedef struct tn_parser {
   tn_lexer in;
-  tn_builder out;
+  tn_encoding out;
   locale_t plain;  // The host program's locale may write a decimal comma.
   int depth;
 } tn_parser;

@@ -1,5 +1,7 @@
 #include "onnx/wire.h"
 
+#include <string.h>
+
 static void skip(tn_bytes *rest, size_t size) {
   rest->data += size;
   rest->size -= size;
