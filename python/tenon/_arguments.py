@@ -14,9 +14,9 @@ from tenon._context import context
 class Proto(Protocol):
     """An onnx.ModelProto, which Tenon takes without importing onnx."""
 
-    def SerializeToString(self) -> bytes: ...  # noqa: N802
+    def SerializeToString(self) -> bytes: ...
     @classmethod
-    def FromString(cls, data: bytes, /) -> Self: ...  # noqa: N802
+    def FromString(cls, data: bytes, /) -> Self: ...
 
 
 Path: TypeAlias = str | os.PathLike[str]
