@@ -11,6 +11,7 @@
 #include "tenon/report.h"
 #include "tenon/run.h"
 #include "tenon/samples.h"
+#include "tenon/self_check.h"
 #include "tenon/session.h"
 #include "tenon/shapes.h"
 #include "tenon/status.h"
