@@ -21,3 +21,4 @@ tenon_add_module(image
 tenon_add_module(text SOURCES ops/modules/text.c PACKAGES libpcre2-8 libutf8proc)
 tenon_add_module(zip SOURCES files/modules/zip.c PACKAGES libzip)
 tenon_add_module(json SOURCES report/modules/json.c PACKAGES jansson>=2.11)
+tenon_add_module(xlsx SOURCES report/modules/xlsx.c PACKAGES xlsxwriter)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/checked.h"
+
 // The length of the first character, or 0 if it is not valid UTF-8. libc's decoder would depend on
 // the program's locale.
 static size_t decode(const uint8_t *bytes, size_t size, uint32_t *code) {
@@ -25,18 +27,65 @@ static bool is_control(uint32_t code) {
          (code >= 0x2066 && code <= 0x2069);
 }
 
+// The length of the first character, or 0 if its first byte is to be escaped.
+static size_t plain_length(const char *text, size_t size, bool keep_controls, uint32_t *code) {
+  size_t length = decode((const uint8_t *)text, size, code);
+  // XML has no way to hold the two that are not characters.
+  if (*code == 0xFFFE || *code == 0xFFFF) return 0;
+  return keep_controls || !is_control(*code) ? length : 0;
+}
+
 void tn_write_escaped(FILE *stream, tn_bytes text, bool keep_controls) {
-  const uint8_t *bytes = (const uint8_t *)text.data;
+  size_t written = 0;
   for (size_t done = 0; done < text.size;) {
     uint32_t code;
-    size_t length = decode(bytes + done, text.size - done, &code);
-    if (length && (keep_controls || !is_control(code))) {
-      fwrite(bytes + done, 1, length, stream);
-      done += length;
-    } else {
-      fprintf(stream, "\\x%02x", bytes[done++]);
-    }
+    size_t length = plain_length(text.data + done, text.size - done, keep_controls, &code);
+    done += length;
+    if (length) continue;
+    fwrite(text.data + written, 1, done - written, stream);
+    fprintf(stream, "\\x%02x", (uint8_t)text.data[done++]);
+    written = done;
   }
+  if (written < text.size) fwrite(text.data + written, 1, text.size - written, stream);
+}
+
+// The main blocks of accents, East Asian scripts and emoji. wcwidth would depend on the locale.
+static size_t columns_of(uint32_t code) {
+  static const struct {
+    uint32_t first, last, columns;
+  } blocks[] = {{0x300, 0x36F, 0},   {0x1100, 0x115F, 2},   {0x200B, 0x200F, 0},
+                {0x2E80, 0xA4CF, 2}, {0xAC00, 0xD7A3, 2},   {0xF900, 0xFAFF, 2},
+                {0xFF00, 0xFF60, 2}, {0x1F300, 0x1FAFF, 2}, {0x20000, 0x3FFFD, 2}};
+  for (size_t i = 0; i < TN_COUNT_OF(blocks) && code >= blocks[i].first; i++)
+    if (code <= blocks[i].last) return blocks[i].columns;
+  return 1;
+}
+
+// Takes one character, or one byte that is escaped, and gives its columns.
+static size_t take_character(tn_bytes *rest) {
+  uint32_t code;
+  size_t length = plain_length(rest->data, rest->size, false, &code);
+  *rest = (tn_bytes){rest->data + TN_MAX(length, 1), rest->size - TN_MAX(length, 1)};
+  return length ? columns_of(code) : strlen("\\xNN");
+}
+
+size_t tn_printable_width(tn_bytes text) {
+  size_t width = 0;
+  while (text.size) width += take_character(&text);
+  return width;
+}
+
+tn_bytes tn_printable_head(tn_bytes text, size_t width) {
+  tn_bytes head = {text.data, 0};
+  size_t used = 0;
+  for (tn_bytes rest = text; rest.size && (used += take_character(&rest)) <= width;)
+    head.size = text.size - rest.size;
+  return head;
+}
+
+tn_bytes tn_printable_tail(tn_bytes text, size_t width) {
+  for (size_t left = tn_printable_width(text); left > width;) left -= take_character(&text);
+  return text;
 }
 
 void tn_write_printable(FILE *stream, const char *text) {

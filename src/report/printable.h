@@ -8,4 +8,10 @@
 // Writes each byte of invalid UTF-8 as \xNN, and those of control characters unless they are kept.
 void tn_write_escaped(FILE *stream, tn_bytes text, bool keep_controls);
 
+// The columns that the text takes in a terminal, once escaped.
+size_t tn_printable_width(tn_bytes text);
+// The longest start, and the longest end, that take at most `width` columns.
+tn_bytes tn_printable_head(tn_bytes text, size_t width);
+tn_bytes tn_printable_tail(tn_bytes text, size_t width);
+
 #endif

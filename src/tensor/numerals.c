@@ -28,22 +28,21 @@ static decimal round_to_digits(double magnitude, int count) {
 }
 
 static decimal shortest_decimal(double magnitude, bool is_double) {
-  for (int count = 1;; count++) {
+  // A normal number that needs fewer digits than these comes out with zeros at the end.
+  int first = is_double ? DBL_DIG : FLT_DIG;
+  for (int count = magnitude < (is_double ? DBL_MIN : FLT_MIN) ? 1 : first;; count++) {
     decimal result = round_to_digits(magnitude, count);
     char text[64];
     (void)snprintf(text, sizeof text, "%se%d", result.digits, result.exponent);
     double back = is_double ? strtod(text, NULL) : strtof(text, NULL);
-    if (back == magnitude || count == DBL_DECIMAL_DIG) return result;
+    if (back != magnitude && count < DBL_DECIMAL_DIG) continue;
+    for (; count > 1 && result.digits[count - 1] == '0'; result.exponent++)
+      result.digits[--count] = '\0';
+    return result;
   }
 }
 
-static void add_real(tn_text *text, double value, bool is_double) {
-  if (signbit(value) && !isnan(value)) tn_text_add(text, "-");
-  if (!isfinite(value)) {
-    tn_text_add(text, isnan(value) ? "NaN" : "INF");
-    return;
-  }
-  decimal number = shortest_decimal(fabs(value), is_double);
+static void add_without_exponent(tn_text *text, decimal number) {
   int whole = (int)strlen(number.digits) + number.exponent;
   // Zero with a precision of n prints as n zeros.
   if (number.exponent >= 0)
@@ -52,6 +51,34 @@ static void add_real(tn_text *text, double value, bool is_double) {
     tn_text_add(text, "%.*s.%s", whole, number.digits, number.digits + whole);
   else
     tn_text_add(text, "0.%.*d%s", -whole, 0, number.digits);
+}
+
+static void add_real(tn_text *text, double value, bool is_double) {
+  if (signbit(value) && !isnan(value)) tn_text_add(text, "-");
+  if (!isfinite(value)) {
+    tn_text_add(text, isnan(value) ? "NaN" : "INF");
+    return;
+  }
+  add_without_exponent(text, shortest_decimal(fabs(value), is_double));
+}
+
+tn_text tn_real_text(double value, bool is_double) {
+  tn_text text = {0};
+  if (signbit(value) && !isnan(value)) tn_text_add(&text, "-");
+  if (!isfinite(value)) {
+    tn_text_add(&text, isnan(value) ? "nan" : "inf");
+    return text;
+  }
+  decimal number = shortest_decimal(fabs(value), is_double);
+  int power = (int)strlen(number.digits) - 1 + number.exponent;
+  if (power < -4 || power >= 16) {
+    tn_text_add(&text, "%c%s%se%+03d", number.digits[0], number.digits[1] ? "." : "",
+                number.digits + 1, power);
+    return text;
+  }
+  add_without_exponent(&text, number);
+  if (number.exponent >= 0) tn_text_add(&text, ".0");
+  return text;
 }
 
 tn_text tn_numeral_of(tn_dtype type, const void *element) {
