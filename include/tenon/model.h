@@ -30,6 +30,15 @@ typedef enum tn_attribute_kind {
   TN_ATTRIBUTE_KIND_COUNT
 } tn_attribute_kind;
 
+typedef struct tn_attribute_info {
+  const char *name;
+  tn_attribute_kind kind;  // TN_ATTRIBUTE_UNDEFINED if there is no such attribute.
+  size_t count;            // 1 unless it is a list.
+  // Of int64_t, float, tn_bytes, `tn_graph *` or, for one tensor, `tn_tensor *`. NULL for the other
+  // kinds.
+  const void *items;
+} tn_attribute_info;
+
 // Reads the structure and maps the weights without touching them. A model that breaks ONNX's
 // rules still loads, as long as its bytes parse.
 // A name that ends in .onnxtxt means ONNX's text syntax, here and when saving.

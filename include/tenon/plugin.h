@@ -40,14 +40,6 @@ TN_API const tn_plugin *tn_plugin_entry(void);
 
 // For decoders, beside the functions in tenon/operator.h. All results last as long as the params.
 
-typedef struct tn_attribute_info {
-  const char *name;
-  tn_attribute_kind kind;  // TN_ATTRIBUTE_UNDEFINED if there is no such attribute.
-  size_t count;            // 1 unless it is a list.
-  // Of int64_t, float, tn_bytes or, for one tensor, `tn_tensor *`. NULL for the other kinds.
-  const void *items;
-} tn_attribute_info;
-
 // Falls back on the signature's default.
 TN_API tn_status tn_decode_attribute(const tn_decoder *decoder, const char *name,
                                      tn_attribute_info *attribute);

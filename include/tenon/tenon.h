@@ -4,6 +4,8 @@
 
 #include "tenon/check.h"
 #include "tenon/context.h"
+#include "tenon/edit.h"
+#include "tenon/graph.h"
 #include "tenon/model.h"
 #include "tenon/operator.h"
 #include "tenon/ops.h"

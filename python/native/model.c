@@ -14,8 +14,13 @@ int parse_model_source(PyObject *tuple, model_source *source) {
   PyObject *content;
   int is_path;
   *source = (model_source){0};
-  if (!PyArg_Parse(tuple, "(OSp)", &source->context_handle, &content, &is_path)) return false;
+  if (!PyArg_Parse(tuple, "(OOp)", &source->context_handle, &content, &is_path)) return false;
+  if (PyCapsule_IsValid(content, MODEL_HANDLE)) {
+    source->model_handle = content;
+    source->context_handle = PyCapsule_GetContext(content);
+  }
   if (!(source->context = context_of(source->context_handle))) return false;
+  if (source->model_handle) return true;
   return is_path ? PyArg_Parse(content, "y", &source->path)
                  : PyArg_Parse(content, "y#", &source->data, &source->size);
 }
@@ -29,6 +34,7 @@ PyObject *handle_from_model(tn_model *model, PyObject *context_handle) {
 static PyObject *load_model(PyObject *Py_UNUSED(module), PyObject *arguments) {
   model_source source;
   if (!PyArg_ParseTuple(arguments, "O&", parse_model_source, &source)) return NULL;
+  if (source.model_handle) return Py_NewRef(source.model_handle);
   tn_model *model = NULL;
   library_call call = {0};
   call_release_gil(&call);

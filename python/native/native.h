@@ -12,6 +12,7 @@
 
 extern PyMethodDef session_functions[], model_functions[], shape_functions[], command_functions[],
     operator_functions[];
+extern PyMethodDef edit_functions[], graph_functions[];
 extern PyMethodDef inspection_functions[];
 
 // Raises the exception for the status's code, if there is an error, and frees the status.
@@ -64,6 +65,22 @@ PyObject *value_from_tensor(tn_tensor *tensor);
 // As onnxruntime spells it: "seq(map(int64,tensor(float)))".
 PyObject *type_from_port(const tn_port_info *port);
 
+// attributes.c
+
+// An array that Python may keep or change.
+PyObject *copy_to_array(tn_context *context, tn_tensor *source);
+// Not for graphs.
+PyObject *value_from_attribute(tn_context *context, const tn_attribute_info *info);
+// `info` has the name and the kind. `items` is a tuple of numbers or bytes, or of one array.
+bool set_attribute(tn_context *context, tn_node *node, tn_attribute_info info, PyObject *items);
+
+// graph.c
+
+// Graphs, nodes and values are addresses, which Python keeps beside their model. None is NULL.
+PyObject *address_from(const void *pointer);
+// A converter for "O&".
+int parse_address(PyObject *address, void *pointer);
+
 // call.c
 
 // A call into the library, made without the GIL. It starts as zeros.
@@ -83,9 +100,9 @@ bool call_finish(library_call *call, tn_status status);
 
 // model.c
 
-// Where a model comes from: a path, or else bytes. All of it is borrowed.
+// Where a model comes from: a path, bytes, or a model that no one else uses. All of it is borrowed.
 typedef struct model_source {
-  PyObject *context_handle;
+  PyObject *context_handle, *model_handle;
   tn_context *context;
   const char *path, *data;
   Py_ssize_t size;

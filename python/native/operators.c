@@ -14,46 +14,9 @@ static tn_status decode(const tn_decoder *decoder, void *params) {
   return tn_decode_attributes(decoder, &list->items, &list->count);
 }
 
-// The function may keep or change what it is given, so it gets a copy.
-static PyObject *copy_to_array(tn_context *context, tn_tensor *source) {
-  tn_dtype type = tn_tensor_type(source);
-  if (type == TN_STRING) return array_from_tensor(source);
-  tn_tensor *copy;
-  if (!succeeded(tn_tensor_convert(context, source, type, &copy))) return NULL;
-  PyObject *array = array_from_tensor(copy);
-  tn_tensor_release(copy);
-  return array;
-}
-
-static PyObject *make_item(const void *attribute, size_t index) {
-  const tn_attribute_info *info = attribute;
-  if (info->kind == TN_ATTRIBUTE_INT || info->kind == TN_ATTRIBUTE_INTS)
-    return PyLong_FromLongLong(((const int64_t *)info->items)[index]);
-  if (info->kind == TN_ATTRIBUTE_FLOAT || info->kind == TN_ATTRIBUTE_FLOATS)
-    return PyFloat_FromDouble(((const float *)info->items)[index]);
-  return text_from_bytes(((const tn_bytes *)info->items)[index]);
-}
-
-static PyObject *make_attribute_value(const tn_call *call, const tn_attribute_info *info) {
-  switch (info->kind) {
-    case TN_ATTRIBUTE_INT:
-    case TN_ATTRIBUTE_FLOAT:
-    case TN_ATTRIBUTE_STRING: return make_item(info, 0);
-    case TN_ATTRIBUTE_INTS:
-    case TN_ATTRIBUTE_FLOATS:
-    case TN_ATTRIBUTE_STRINGS: return tuple_from_items(info, info->count, make_item);
-    case TN_ATTRIBUTE_TENSOR:
-      return copy_to_array(tn_call_context(call), *(tn_tensor *const *)info->items);
-    default:
-      succeeded(tn_fail(TN_UNSUPPORTED, "the attribute '%s' is of a kind that Python is not given",
-                        info->name));
-      return NULL;
-  }
-}
-
 static PyObject *make_attribute(const void *call, size_t index) {
   const tn_attribute_info *info = &((const attribute_list *)tn_call_params(call))->items[index];
-  PyObject *value = make_attribute_value(call, info);
+  PyObject *value = value_from_attribute(tn_call_context(call), info);
   return value ? Py_BuildValue("O&N", text_from_string, info->name, value) : NULL;
 }
 

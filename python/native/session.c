@@ -23,12 +23,15 @@ static PyObject *open_session(PyObject *Py_UNUSED(module), PyObject *arguments) 
   if (!names) return NULL;
   options.outputs = names;
 
+  tn_model *model = source.model_handle ? model_of(source.model_handle) : NULL;
   tn_session *session = NULL;
   library_call call = {0};
   call_release_gil(&call);
-  tn_status status = source.path ? tn_session_open(source.context, source.path, &options, &session)
-                                 : tn_session_open_bytes(source.context, source.data, source.size,
-                                                         &options, &session);
+  tn_status status =
+      model ? tn_session_open_model(model, &options, &session)
+      : source.path
+          ? tn_session_open(source.context, source.path, &options, &session)
+          : tn_session_open_bytes(source.context, source.data, source.size, &options, &session);
   bool opened = call_finish(&call, status);
   PyMem_Free(names);
   if (!opened) return NULL;

@@ -24,6 +24,7 @@ from tenon._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from tenon._graph import Graph, Node, Value
 from tenon._inspection import (
     CheckResult,
     Finding,
@@ -63,6 +64,7 @@ __all__ = [
     "ExecutionOrder",
     "FileError",
     "Finding",
+    "Graph",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InputError",
@@ -72,6 +74,7 @@ __all__ = [
     "ModelError",
     "ModelMetadata",
     "ModelOperators",
+    "Node",
     "NodeArg",
     "NodeLabel",
     "Operator",
@@ -88,6 +91,7 @@ __all__ = [
     "TensorShape",
     "TensorType",
     "UnsupportedError",
+    "Value",
     "ValueShape",
     "__version__",
     "bench",

@@ -19,8 +19,15 @@ class Proto(Protocol):
     def FromString(cls, data: bytes, /) -> Self: ...
 
 
+@runtime_checkable
+class Loaded(Protocol):
+    """A tenon.Model."""
+
+    def _copy_handle(self) -> _native.Model: ...
+
+
 Path: TypeAlias = str | os.PathLike[str]
-PathOrBytes: TypeAlias = Path | bytes | bytearray | memoryview | Proto
+PathOrBytes: TypeAlias = Path | bytes | bytearray | memoryview | Proto | Loaded
 
 
 def model_source(model: PathOrBytes) -> _native.Source:
@@ -28,6 +35,8 @@ def model_source(model: PathOrBytes) -> _native.Source:
         return context(), os.fsencode(model), True
     if isinstance(model, bytes | bytearray | memoryview):
         return context(), bytes(model), False
+    if isinstance(model, Loaded):
+        return context(), model._copy_handle(), False
     if isinstance(model, Proto):
         return context(), model.SerializeToString(), False
     raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tenon import _arguments, _native
+from tenon._graph import Graph
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,17 @@ class Model:
     def __init__(self, handle: _native.Model) -> None:
         self._handle = handle
         # The library lets one thread at a time work on a model.
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     @property
     def metadata(self) -> ModelMetadata:
         with self._lock:
             return metadata_from(_native.model_summary(self._handle))
+
+    @property
+    def graph(self) -> Graph:
+        """The nodes, values and weights, to read and change."""
+        return Graph(_native.model_graph(self._handle), self._handle, self._lock)
 
     def save(self, path: _arguments.Path) -> None:
         """Writes the model whole or not at all. `path` may be the file that was loaded."""
@@ -54,8 +60,11 @@ class Model:
 
     def copy(self) -> Model:
         """The two share their weights, so this is cheap, and can be changed apart."""
+        return Model(self._copy_handle())
+
+    def _copy_handle(self) -> _native.Model:
         with self._lock:
-            return Model(_native.copy_model(self._handle))
+            return _native.copy_model(self._handle)
 
 
 ModelLike: TypeAlias = Model | _arguments.PathOrBytes
@@ -68,7 +77,7 @@ def load(path_or_bytes: _arguments.PathOrBytes) -> Model:
 
 def own_handle(model: ModelLike) -> _native.Model:
     """A model that no one else sees, for a command to read or change."""
-    return (model.copy() if isinstance(model, Model) else load(model))._handle
+    return load(model)._handle
 
 
 def give_back(handle: _native.Model, given: ModelLike, output: _arguments.Path | None) -> Any:

@@ -42,6 +42,27 @@ tn_status tn_declare_type(const tn_inference *inference, const tn_operand *facts
   return NULL;
 }
 
+tn_status tn_describe_facts(const tn_inference *inference, tn_arena *arena, const char *name,
+                            const tn_operand *facts, const tn_port_info **result) {
+  tn_port_info *info;
+  int64_t *dims;
+  const char **names;
+  TN_TRY(TN_NEW(arena, info, 1));
+  TN_TRY(TN_NEW(arena, dims, TN_MAX_RANK));
+  TN_TRY(TN_NEW(arena, names, TN_MAX_RANK));
+  *info = (tn_port_info){name, facts->type, facts->rank, dims, names, NULL, facts->key_type};
+  *result = info;
+  for (int i = 0; i < facts->rank; i++) {
+    dims[i] = tn_dim_is_constant(facts->dims[i]) ? facts->dims[i] : -1;
+    if (dims[i] >= 0) continue;
+    tn_text text = tn_dim_text(&inference->symbols, facts->dims[i]);
+    if (!strstr(text.chars, "..."))
+      TN_TRY(tn_arena_copy(arena, text.chars, text.length, &names[i]));
+  }
+  return facts->inner ? tn_describe_facts(inference, arena, name, facts->inner, &info->inner)
+                      : NULL;
+}
+
 static tn_status note_declarations(tn_graph *graph, void *state) {
   tn_inference *inference = state;
   const tn_port_list *const lists[] = {&graph->annotations, &graph->inputs, &graph->outputs};

@@ -9,6 +9,10 @@
 tn_status tn_declare_type(const tn_inference *inference, const tn_operand *facts, tn_arena *arena,
                           tn_type **type);
 
+// The facts as users see them, in `arena`. A size that is not fixed is named by its expression.
+tn_status tn_describe_facts(const tn_inference *inference, tn_arena *arena, const char *name,
+                            const tn_operand *facts, const tn_port_info **result);
+
 // Like tn_infer_graph, but it goes on past unknown operators and faulty nodes. Their results are as
 // the file declares them, or else unknown, and tn_known_operation gives NULL for those nodes.
 tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph);

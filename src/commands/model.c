@@ -1,8 +1,10 @@
 // Loading and saving, by format.
 #include <strings.h>
 
+#include "onnx/copy.h"
 #include "onnx/onnx.h"
 #include "onnx/text.h"
+#include "tenon/edit.h"
 
 static tn_onnx_form form_of(const char *path) {
   const char *suffix = tn_or_empty(strrchr(path, '.'));
@@ -34,5 +36,18 @@ tn_status tn_model_load_bytes(tn_context *context, const void *data, size_t size
 }
 
 tn_status tn_model_save(tn_model *model, const char *path) {
+  TN_TRY(tn_edit_finish(model));
   return tn_onnx_write(model, path, form_of(path));
+}
+
+tn_status tn_model_save_bytes(tn_model *model, tn_tensor **bytes) {
+  *bytes = NULL;
+  TN_TRY(tn_edit_finish(model));
+  return tn_onnx_write_bytes(model, bytes);
+}
+
+tn_status tn_model_copy(tn_model *model, tn_model **copy) {
+  *copy = NULL;
+  TN_TRY(tn_edit_finish(model));
+  return tn_copy_model(model, copy);
 }

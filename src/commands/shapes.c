@@ -1,7 +1,9 @@
 #include "tenon/shapes.h"
 
+#include "analysis/declarations.h"
 #include "analysis/runnable.h"
 #include "passes/passes.h"
+#include "tenon/edit.h"
 
 typedef struct reporter {
   tn_inference inference;  // First, so that the visitor finds the rest.
@@ -9,33 +11,12 @@ typedef struct reporter {
   void *state;
 } reporter;
 
-static tn_status describe(tn_inference *inference, const char *name, const tn_operand *facts,
-                          const tn_port_info **result) {
-  tn_arena *arena = &inference->scratch;
-  tn_port_info *info;
-  int64_t *dims;
-  const char **names;
-  TN_TRY(TN_NEW(arena, info, 1));
-  TN_TRY(TN_NEW(arena, dims, TN_MAX_RANK));
-  TN_TRY(TN_NEW(arena, names, TN_MAX_RANK));
-  *info = (tn_port_info){name, facts->type, facts->rank, dims, names, NULL, facts->key_type};
-  *result = info;
-  for (int i = 0; i < facts->rank; i++) {
-    dims[i] = tn_dim_is_constant(facts->dims[i]) ? facts->dims[i] : -1;
-    if (dims[i] >= 0) continue;
-    tn_text text = tn_dim_text(&inference->symbols, facts->dims[i]);
-    if (!strstr(text.chars, "..."))
-      TN_TRY(tn_arena_copy(arena, text.chars, text.length, &names[i]));
-  }
-  return facts->inner ? describe(inference, name, facts->inner, &info->inner) : NULL;
-}
-
 static tn_status report_value(reporter *self, const tn_value *value) {
   const tn_operand *facts = tn_known_facts(&self->inference, value);
   if (!facts) return NULL;
   const tn_port_info *info;
   tn_arena_reset(&self->inference.scratch);
-  TN_TRY(describe(&self->inference, value->name, facts, &info));
+  TN_TRY(tn_describe_facts(&self->inference, &self->inference.scratch, value->name, facts, &info));
   return self->on_value(self->state, info);
 }
 
@@ -53,6 +34,7 @@ static tn_status report_graph(tn_graph *graph, void *state) {
 tn_status tn_infer_shapes(tn_model *model,
                           tn_status (*on_value)(void *state, const tn_port_info *value),
                           void *state) {
+  TN_TRY(tn_edit_finish(model));
   TN_TRY(tn_expand_graph(model->graph));
   TN_TRY(tn_check_operators(model->graph));
   reporter self = {.on_value = on_value, .state = state};

@@ -94,10 +94,14 @@ tn_status tn_node_connect(tn_node *node) {
   return NULL;
 }
 
+void tn_use_redirect(tn_use *use, tn_value *value) {
+  unlink_use(use);
+  *use->place = value;
+  link_use(use);
+}
+
 void tn_node_set_input(tn_node *node, size_t index, tn_value *value) {
-  unlink_use(&node->uses[index]);
-  node->inputs.items[index] = value;
-  link_use(&node->uses[index]);
+  tn_use_redirect(&node->uses[index], value);
 }
 
 tn_status tn_node_set_inputs(tn_node *node, tn_value *const *inputs, size_t count) {
@@ -221,12 +225,7 @@ tn_status tn_graph_set_outputs(tn_graph *graph, tn_value *const *values, size_t 
 }
 
 void tn_value_replace_uses(tn_value *value, tn_value *replacement) {
-  while (value != replacement && value->uses) {
-    tn_use *use = value->uses;
-    unlink_use(use);
-    *use->place = replacement;
-    link_use(use);
-  }
+  while (value != replacement && value->uses) tn_use_redirect(value->uses, replacement);
 }
 
 static tn_status disconnect_graph(tn_graph *graph, void *unused) {
@@ -269,7 +268,11 @@ void tn_graph_drop_unused(tn_graph *graph) {
       graph->sparse_weights.items[kept++] = sparse;
   }
   graph->sparse_weights.count = kept;
-  kept = 0;
+  tn_graph_drop_lost_annotations(graph);
+}
+
+void tn_graph_drop_lost_annotations(tn_graph *graph) {
+  size_t kept = 0;
   for (size_t i = 0; i < graph->annotations.count; i++) {
     tn_port *port = graph->annotations.items[i];
     if (port->value && tn_value_is_defined(port->value)) graph->annotations.items[kept++] = port;

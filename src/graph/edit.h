@@ -52,6 +52,7 @@ void tn_port_connect(tn_graph *graph, tn_port *output);
 // Replaces the graph's outputs. Their declared types are kept where the graph has any.
 tn_status tn_graph_set_outputs(tn_graph *graph, tn_value *const *values, size_t count);
 
+void tn_use_redirect(tn_use *use, tn_value *value);
 // Points every use at `replacement`, graph outputs included, which changes their names.
 void tn_value_replace_uses(tn_value *value, tn_value *replacement);
 // Its outputs become undefined unless something took them over.
@@ -60,6 +61,7 @@ void tn_node_remove(tn_node *node);
 // Drops the weights that nothing reads, unless they are inputs, and the annotations of values that
 // are gone. Subgraphs are left alone.
 void tn_graph_drop_unused(tn_graph *graph);
+void tn_graph_drop_lost_annotations(tn_graph *graph);
 
 // Replaces `caller` with a copy of `body`, appended to its graph. The body's inputs become
 // `inputs`, and are left out past `input_count`. Attributes that refer to others take the caller's,
@@ -79,6 +81,7 @@ tn_status tn_inline_body(const tn_inlining *inlining);
 // Fails if the caller has more inputs or outputs than the body.
 tn_status tn_check_call_arity(const tn_node *caller, const tn_graph *body, size_t input_count);
 
+void tn_graph_drop_removed(tn_graph *graph);
 // Drops removed nodes and puts producers before their users, moving as little as it can.
 // Fails if the graph has a cycle.
 tn_status tn_graph_tidy(tn_graph *graph);

@@ -94,6 +94,24 @@ bool tn_node_has_graphs(const tn_node *node) {
   return false;
 }
 
+tn_attribute_info tn_attribute_describe(const tn_attribute *attribute) {
+  tn_attribute_kind kind = tn_attribute_kind_of(attribute);
+  const tn_attribute_info forms[TN_ATTRIBUTE_KIND_COUNT] = {
+      [TN_ATTRIBUTE_INT] = {.count = 1, .items = &attribute->integer},
+      [TN_ATTRIBUTE_FLOAT] = {.count = 1, .items = &attribute->real},
+      [TN_ATTRIBUTE_STRING] = {.count = 1, .items = &attribute->string},
+      [TN_ATTRIBUTE_GRAPH] = {.count = attribute->graph != NULL, .items = &attribute->graph},
+      [TN_ATTRIBUTE_INTS] = {.count = attribute->integers.count,
+                             .items = attribute->integers.items},
+      [TN_ATTRIBUTE_FLOATS] = {.count = attribute->reals.count, .items = attribute->reals.items},
+      [TN_ATTRIBUTE_STRINGS] = {.count = attribute->strings.count,
+                                .items = attribute->strings.items},
+      [TN_ATTRIBUTE_GRAPHS] = {.count = attribute->graphs.count, .items = attribute->graphs.items},
+  };
+  return (tn_attribute_info){tn_or_empty(attribute->name), kind, forms[kind].count,
+                             forms[kind].items};
+}
+
 tn_value *tn_graph_find(const tn_graph *graph, const char *name) {
   for (; graph; graph = graph->owner ? graph->owner->graph : NULL) {
     tn_value *value = tn_map_get_name(&graph->values, name);

@@ -6,12 +6,9 @@
 #define TN_GRAPH_GRAPH_H
 
 #include "base/map.h"
-#include "tenon/session.h"
+#include "tenon/graph.h"
 #include "tensor/tensor.h"
 
-typedef struct tn_graph tn_graph;
-typedef struct tn_node tn_node;
-typedef struct tn_value tn_value;
 typedef struct tn_type tn_type;
 
 // What a file holds that the graph does not interpret, kept so that saving loses nothing.
@@ -187,8 +184,12 @@ struct tn_model {
 
   tn_arena arena;
   size_t value_count, node_count;
-  tn_map inner_names;  // Of all subgraphs. ONNX forbids them in the graphs around those.
-  const char *path;    // NULL if it did not come from a file.
+  tn_map inner_names;   // Of all subgraphs. ONNX forbids them in the graphs around those.
+  const char *path;     // NULL if it did not come from a file.
+  bool has_open_edits;  // See tn_edit_finish.
+  // What tn_value_shape has found, until the model changes.
+  struct tn_survey *survey;
+  tn_arena survey_arena;
   // The mapped files and the loaded weights, apart so that a session can let go of them.
   tn_arena holdings;
   tn_buffer *source;
@@ -200,6 +201,7 @@ struct tn_model {
 
 // An empty model, without a graph.
 tn_status tn_model_create(const tn_context *context, tn_model **model);
+void tn_model_forget_survey(tn_model *model);
 // Drops the files and the weights. Names and structure stay; the model cannot be saved after.
 void tn_model_release_weights(tn_model *model);
 
@@ -219,6 +221,9 @@ const tn_attribute *tn_node_attribute(const tn_node *node, const char *name);
 uint32_t tn_attribute_contents(const tn_attribute *attribute);
 // Also for attributes that do not state their kind.
 tn_attribute_kind tn_attribute_kind_of(const tn_attribute *attribute);
+
+// Without the items of a tensor, which would have to be loaded.
+tn_attribute_info tn_attribute_describe(const tn_attribute *attribute);
 
 // NULL if left out or past the end.
 static inline tn_value *tn_node_input(const tn_node *node, size_t index) {

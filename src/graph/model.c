@@ -5,11 +5,17 @@ tn_status tn_model_create(const tn_context *context, tn_model **model) {
   tn_arena arena = {.context = context};
   TN_TRY(TN_NEW(&arena, *model, 1));
   (*model)->arena = arena;
-  (*model)->holdings.context = context;
+  (*model)->holdings.context = (*model)->survey_arena.context = context;
   return NULL;
 }
 
+void tn_model_forget_survey(tn_model *model) {
+  tn_arena_free(&model->survey_arena);
+  model->survey = NULL;
+}
+
 void tn_model_release_weights(tn_model *model) {
+  tn_model_forget_survey(model);
   tn_arena_free(&model->holdings);
   model->source = NULL;
   model->data_files = (tn_map){0};

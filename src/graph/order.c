@@ -88,10 +88,14 @@ static tn_status walk(tn_graph *graph, bool *is_cyclic) {
 
 tn_status tn_graph_find_cycles(tn_graph *graph, bool *is_cyclic) { return walk(graph, is_cyclic); }
 
-tn_status tn_graph_tidy(tn_graph *graph) {
+void tn_graph_drop_removed(tn_graph *graph) {
   size_t kept = 0;
   for (size_t i = 0; i < graph->nodes.count; i++)
     if (!graph->nodes.items[i]->removed) graph->nodes.items[kept++] = graph->nodes.items[i];
   graph->nodes.count = kept;
+}
+
+tn_status tn_graph_tidy(tn_graph *graph) {
+  tn_graph_drop_removed(graph);
   return walk(graph, NULL);
 }

@@ -31,7 +31,7 @@ typedef struct tn_message {
   size_t field_count;
 } tn_message;
 
-extern const tn_message tn_model_message, tn_function_message, tn_weight_message;
+extern const tn_message tn_model_message, tn_function_message, tn_node_message, tn_weight_message;
 
 // Fills in the zeroed struct `object`. `file` contains `encoded` and gives errors their offsets.
 tn_status tn_decode_message(tn_arena *arena, tn_bytes file, tn_bytes encoded,

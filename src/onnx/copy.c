@@ -85,9 +85,11 @@ static tn_status copy_field(const copier *c, const tn_field *field, const void *
   size_t size = tn_field_item_size(field);
   list.capacity = list.count;
   TN_TRY(tn_arena_allocate(&c->target->arena, list.count, size, &list.items));
+  list.count = 0;
+  for (const char *item = items; item < items + list.capacity * size; item += size)
+    if (field->message != &tn_node_message || !(*(tn_node *const *)item)->removed)
+      TN_TRY(copy_item(c, field, item, list.items + list.count++ * size));
   memcpy(copy, &list, sizeof list);
-  for (size_t i = 0; i < list.count; i++)
-    TN_TRY(copy_item(c, field, items + i * size, list.items + i * size));
   return NULL;
 }
 
@@ -124,7 +126,7 @@ static tn_status fill_copy(tn_model *copy, tn_model *model) {
   return tn_link_model(copy);
 }
 
-tn_status tn_model_copy(tn_model *model, tn_model **copy) {
+tn_status tn_copy_model(tn_model *model, tn_model **copy) {
   *copy = NULL;
   TN_TRY(tn_model_create(model->arena.context, copy));
   tn_status status = fill_copy(*copy, model);

@@ -5,8 +5,10 @@
 #include "onnx/codec.h"
 
 // Fills the zeroed `copy` as decoding would, so its values are only names until it is linked. It
-// lives in `target` and does not depend on `source`. Its graphs must have no removed nodes.
+// lives in `target` and does not depend on `source`. Removed nodes are left out.
 tn_status tn_copy_message(tn_model *target, tn_model *source, const tn_message *message,
                           const void *object, void *copy);
+// tn_model_copy, for a model that may be in the middle of being edited.
+tn_status tn_copy_model(tn_model *model, tn_model **copy);
 
 #endif

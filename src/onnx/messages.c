@@ -75,14 +75,14 @@ static const tn_message attribute_message = MESSAGE(
 #undef OWNER
 
 #define OWNER tn_node
-static const tn_message node_message = MESSAGE(
+const tn_message tn_node_message = MESSAGE(
     MANY(1, VALUE, inputs), MANY(2, VALUE, outputs), ONE(3, NAME, name), ONE(4, NAME, op_type),
     CHILDREN(5, attribute_message, attributes), ONE(7, NAME, domain), ONE(8, NAME, overload));
 #undef OWNER
 
 #define OWNER tn_graph
 static const tn_message graph_message =
-    MESSAGE(CHILDREN(1, node_message, nodes), ONE(2, NAME, name),
+    MESSAGE(CHILDREN(1, tn_node_message, nodes), ONE(2, NAME, name),
             CHILDREN(5, tn_weight_message, weights), ONE(10, BYTES, description),
             CHILDREN(11, port_message, inputs), CHILDREN(12, port_message, outputs),
             CHILDREN(13, port_message, annotations), CHILDREN(15, sparse_message, sparse_weights));
@@ -91,7 +91,7 @@ static const tn_message graph_message =
 #define OWNER tn_function
 const tn_message tn_function_message =
     MESSAGE(ONE(1, NAME, name), MANY(4, PORT, body.inputs), MANY(5, PORT, body.outputs),
-            MANY(6, NAME, attribute_names), CHILDREN(7, node_message, body.nodes),
+            MANY(6, NAME, attribute_names), CHILDREN(7, tn_node_message, body.nodes),
             CHILDREN(9, opset_message, opsets), ONE(10, NAME, domain),
             CHILDREN(11, attribute_message, attribute_defaults),
             CHILDREN(12, port_message, body.annotations), ONE(13, NAME, overload));

@@ -17,5 +17,7 @@ tn_status tn_onnx_read_bytes(const tn_context *context, tn_bytes file, const cha
 typedef enum tn_onnx_form { TN_ONNX_BINARY, TN_ONNX_TEXT } tn_onnx_form;
 
 tn_status tn_onnx_write(tn_model *model, const char *path, tn_onnx_form form);
+// As a TN_UINT8 tensor, with every weight inside.
+tn_status tn_onnx_write_bytes(tn_model *model, tn_tensor **bytes);
 
 #endif

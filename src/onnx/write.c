@@ -159,7 +159,7 @@ static tn_status write_bytes(writer *w, tn_tensor **bytes) {
   return NULL;
 }
 
-tn_status tn_model_save_bytes(tn_model *model, tn_tensor **bytes) {
+tn_status tn_onnx_write_bytes(tn_model *model, tn_tensor **bytes) {
   *bytes = NULL;
   writer w = {.model = model, .arena = {.context = model->arena.context}, .embeds_all = true};
   tn_status status = write_bytes(&w, bytes);

@@ -15,20 +15,10 @@ static tn_status describe_default(const tn_decoder *decoder, const tn_attribute_
 
 static tn_status describe_given(const tn_decoder *decoder, const tn_attribute *given,
                                 tn_attribute_info *info) {
-  const char *name = tn_or_empty(given->name);
-  tn_attribute_kind kind = tn_attribute_kind_of(given);
-  const tn_attribute_info forms[TN_ATTRIBUTE_KIND_COUNT] = {
-      [TN_ATTRIBUTE_INT] = {.count = 1, .items = &given->integer},
-      [TN_ATTRIBUTE_FLOAT] = {.count = 1, .items = &given->real},
-      [TN_ATTRIBUTE_STRING] = {.count = 1, .items = &given->string},
-      [TN_ATTRIBUTE_INTS] = {.count = given->integers.count, .items = given->integers.items},
-      [TN_ATTRIBUTE_FLOATS] = {.count = given->reals.count, .items = given->reals.items},
-      [TN_ATTRIBUTE_STRINGS] = {.count = given->strings.count, .items = given->strings.items},
-  };
-  *info = (tn_attribute_info){name, kind, forms[kind].count, forms[kind].items};
-  if (kind != TN_ATTRIBUTE_TENSOR) return NULL;
+  *info = tn_attribute_describe(given);
+  if (info->kind != TN_ATTRIBUTE_TENSOR) return NULL;
   tn_tensor *tensor;
-  TN_TRY(tn_decode_tensor(decoder, name, &tensor));
+  TN_TRY(tn_decode_tensor(decoder, info->name, &tensor));
   info->count = 1;
   return tn_arena_copy(decoder->arena, &tensor, sizeof(void *), &info->items);
 }

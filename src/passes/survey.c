@@ -1,6 +1,7 @@
 #include "passes/survey.h"
 
 #include "graph/edit.h"
+#include "onnx/copy.h"
 #include "passes/passes.h"
 
 static void pair_value(tn_survey *survey, const tn_value *value, tn_value *copy) {
@@ -35,8 +36,9 @@ static void pair_graph(tn_survey *survey, const tn_graph *graph, const tn_graph 
     pair_weight(survey, graph, copy, graph->weights.items[i]);
   for (size_t i = 0; i < graph->sparse_weights.count; i++)
     pair_weight(survey, graph, copy, graph->sparse_weights.items[i]->values);
-  for (size_t i = 0; i < graph->nodes.count; i++)
-    pair_node(survey, graph->nodes.items[i], copy->nodes.items[i]);
+  for (size_t i = 0, copied = 0; i < graph->nodes.count; i++)
+    if (!graph->nodes.items[i]->removed)
+      pair_node(survey, graph->nodes.items[i], copy->nodes.items[copied++]);
 }
 
 static tn_status sort(tn_graph *graph, void *unused) {
@@ -56,7 +58,7 @@ static tn_status describe_constants(tn_survey *survey) {
 
 tn_status tn_survey_start(tn_survey *survey, tn_model *model, bool takes_as_meant) {
   *survey = (tn_survey){.value_count = model->value_count};
-  TN_TRY(tn_model_copy(model, &survey->copy));
+  TN_TRY(tn_copy_model(model, &survey->copy));
   tn_graph *graph = survey->copy->graph;
   tn_inference_start(&survey->inference, survey->copy);
   survey->inference.symbols.takes_as_meant = takes_as_meant;
