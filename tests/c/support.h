@@ -5,6 +5,7 @@
 // clang-format off
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <cmocka.h>
@@ -46,5 +47,17 @@ enum { EVERY_TAIL = 16 * 8 + 17 };
 const char *project_file(const char *path);
 // A path in a folder that is removed after the test.
 const char *temporary_path(const char *name);
+
+// The state of an allocator made of the two functions below.
+typedef struct ledger {
+  atomic_long made, live;
+  long failing;  // The allocation to refuse, counting from 1.
+} ledger;
+
+void *counted_allocate(void *state, size_t size, size_t alignment);
+void counted_release(void *state, void *memory);
+// Runs the task once for each of its allocations, which then fails. Nothing may leak.
+void refuse_each_allocation(tn_status (*task)(tn_context *owner, const float *pixels),
+                            const float *pixels);
 
 #endif

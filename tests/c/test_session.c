@@ -106,23 +106,6 @@ static void a_cancelled_run_leaves_the_session_usable(void **state) {
   tn_session_free(session);
 }
 
-typedef struct ledger {
-  atomic_long made, live;
-  long failing;  // The allocation to refuse, counting from 1.
-} ledger;
-
-static void *counted_allocate(void *state, size_t size, size_t alignment) {
-  ledger *book = state;
-  if (++book->made == book->failing) return NULL;
-  book->live++;
-  return aligned_alloc(alignment, tn_round_up(size, alignment));
-}
-
-static void counted_release(void *state, void *memory) {
-  ((ledger *)state)->live--;
-  free(memory);
-}
-
 static tn_status load_save_and_run(tn_context *owner, const char *path, const char *copy,
                                    const float *pixels) {
   tn_model *model;
@@ -227,31 +210,14 @@ static tn_status check_and_list_operators(tn_context *owner, const float *unused
   return status;
 }
 
-static void refuse_each_allocation(tn_status (*task)(tn_context *owner, const float *pixels)) {
-  const float *pixels = guarded_floats(PIXELS);
-  long refusals = 0;
-  for (long failing = 1;; failing++) {
-    ledger book = {.failing = failing};
-    tn_context *owner;
-    tn_status status = tn_context_create(
-        &(tn_context_options){{counted_allocate, counted_release, &book}}, &owner);
-    if (!status) status = task(owner, pixels);
-    tn_context_free(owner);
-    assert_int_equal(book.live, 0);
-    refusals += status != NULL;
-    if (status) assert_fails(status, TN_OUT_OF_MEMORY, NULL);
-    if (book.made < failing) break;
-  }
-  assert_true(refusals > 20);
-}
-
 static void any_allocation_may_fail(void **state) {
   (void)state;
-  refuse_each_allocation(run_demo);
-  refuse_each_allocation(run_attention_and_copies);
-  refuse_each_allocation(run_integers_and_sampling);
-  refuse_each_allocation(check_and_list_operators);
-  refuse_each_allocation(define_operators_and_run_text);
+  const float *pixels = guarded_floats(PIXELS);
+  refuse_each_allocation(run_demo, pixels);
+  refuse_each_allocation(run_attention_and_copies, pixels);
+  refuse_each_allocation(run_integers_and_sampling, pixels);
+  refuse_each_allocation(check_and_list_operators, pixels);
+  refuse_each_allocation(define_operators_and_run_text, pixels);
 }
 
 static void a_warm_run_allocates_only_its_outputs(void **state) {
