@@ -32,6 +32,7 @@ typedef struct cli_command {
 extern const cli_command bench_command;
 extern const cli_command check_command;
 extern const cli_command ops_command;
+extern const cli_command plot_command;
 extern const cli_command run_command;
 
 #endif

@@ -20,5 +20,6 @@ tenon_add_module(image
   PACKAGES libjpeg libopenjp2 libpng libtiff-4>=4.5 libwebp)
 tenon_add_module(text SOURCES ops/modules/text.c PACKAGES libpcre2-8 libutf8proc)
 tenon_add_module(zip SOURCES files/modules/zip.c PACKAGES libzip)
+tenon_add_module(chart SOURCES report/modules/chart.c PACKAGES cairo cairo-pdf cairo-png cairo-svg)
 tenon_add_module(json SOURCES report/modules/json.c PACKAGES jansson>=2.11)
 tenon_add_module(xlsx SOURCES report/modules/xlsx.c PACKAGES xlsxwriter)

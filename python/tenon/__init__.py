@@ -48,6 +48,7 @@ from tenon._options import (
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
+from tenon._pictures import PlotResult, PlotRow, cmd_plot, plot
 from tenon._providers import get_all_providers, get_available_providers, get_device
 from tenon._session import InferenceSession, NodeArg
 from tenon._shapes import ValueShape, infer_shapes
@@ -82,6 +83,8 @@ __all__ = [
     "OpsetRange",
     "OutOfMemoryError",
     "OutputResult",
+    "PlotResult",
+    "PlotRow",
     "RankedClass",
     "Registration",
     "RunOptions",
@@ -96,6 +99,7 @@ __all__ = [
     "__version__",
     "bench",
     "check",
+    "cmd_plot",
     "disable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
@@ -105,6 +109,7 @@ __all__ = [
     "infer_shapes",
     "load",
     "ops",
+    "plot",
     "register_functions",
     "register_operator",
     "register_plugin",

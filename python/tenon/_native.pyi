@@ -81,6 +81,18 @@ def ops(
     tuple[tuple[str, str, tuple[tuple[int, int | None], ...], int, int, bool, bool], ...],
     str | None,
 ]: ...
+def plot(
+    context: Context,
+    profile: bytes,
+    kind: str,
+    with_shape: bool,
+    title: bytes | None,
+    table: bytes | None,
+    picture: bytes | None,
+    /,
+) -> tuple[tuple[tuple[Any, ...], ...], int, str, str]:
+    """The rows, the number of runs, the CSV and the bars."""
+
 def describe_session(
     session: Session, /
 ) -> tuple[tuple[Port, ...], tuple[Port, ...], Summary, int]:

@@ -27,6 +27,15 @@ static int create_temporary(tn_output_file *file, mode_t mode) {
   return descriptor;
 }
 
+tn_status tn_output_spare(const char *path, const char *subject) {
+  struct stat target;
+  struct stat source;
+  if (!path || !subject || stat(path, &target) || stat(subject, &source) ||
+      target.st_dev != source.st_dev || target.st_ino != source.st_ino)
+    return NULL;
+  return tn_fail(TN_BAD_ARGUMENT, "'%s' would overwrite the file that it describes", path);
+}
+
 tn_status tn_output_open(tn_output_file *file, const char *path) {
   *file = (tn_output_file){0};
   errno = ENAMETOOLONG;

@@ -18,6 +18,9 @@ typedef struct tn_output_file {
   char temporary[PATH_MAX];
 } tn_output_file;
 
+// Fails with TN_BAD_ARGUMENT if `path` is the file `subject`, by whatever name. Either may be NULL.
+tn_status tn_output_spare(const char *path, const char *subject);
+
 tn_status tn_output_open(tn_output_file *file, const char *path);
 void tn_output_write(tn_output_file *file, const void *data, size_t size);
 // Puts the bytes on disk. Sync every file of a set before committing any.

@@ -8,11 +8,13 @@
 #include "report/printable.h"
 
 tn_status tn_json_load(const tn_json_module **json) {
-  static tn_module module = {"json", "writing JSON"};
+  static tn_module module = {"json", "reading and writing JSON"};
   return tn_module_load(&module, json);
 }
 
 tn_json_value *tn_json_bytes(const tn_json_module *json, tn_bytes bytes) {
+  tn_json_value *valid = json->pack("s%", bytes.size ? bytes.data : "", bytes.size);
+  if (valid) return valid;
   char *text = NULL;
   size_t size;
   FILE *stream = open_memstream(&text, &size);

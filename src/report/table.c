@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/module.h"
 #include "base/output_file.h"
@@ -195,12 +194,7 @@ tn_status tn_table_save(const tn_table *table, const char *path) {
 }
 
 tn_status tn_table_check_path(const char *path, const char *subject) {
-  struct stat target;
-  struct stat source;
-  if (subject && !stat(path, &target) && !stat(subject, &source) &&
-      target.st_dev == source.st_dev && target.st_ino == source.st_ino)
-    return tn_fail(TN_BAD_ARGUMENT, "the table '%s' would overwrite the file that it describes",
-                   path);
+  TN_TRY(tn_output_spare(path, subject));
   if (tn_has_extension(path, ".csv") || tn_has_extension(path, ".xlsx") ||
       tn_has_extension(path, ".json"))
     return NULL;

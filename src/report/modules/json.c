@@ -2,6 +2,7 @@
 #include "report/modules/json.h"
 
 #include <jansson.h>
+#include <limits.h>
 
 #include "base/module.h"
 
@@ -36,4 +37,41 @@ static char *dump(json_t *value) {
   return text;
 }
 
-TN_MODULE_TABLE(tn_json_module) = {.pack = pack, .append = append, .set = set, .dump = dump};
+static json_t *parse(const char *text, size_t size, tn_json_stop *stop) {
+  json_error_t error;
+  // jansson counts positions in an int.
+  json_t *value =
+      json_loadb(text, size < INT_MAX ? size : INT_MAX,
+                 JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &error);
+  *stop = (tn_json_stop){(size_t)error.position};
+  if (value) return value;
+  // Most failed allocations leave no message.
+  stop->lacks_memory = !error.text[0] || json_error_code(&error) == json_error_out_of_memory;
+  snprintf(stop->reason, sizeof stop->reason, "%s", error.text);
+  return NULL;
+}
+
+static void release(json_t *value) { json_decref(value); }
+
+static const char *first_key(json_t *object) {
+  return json_object_iter_key(json_object_iter(object));
+}
+
+static bool number(const json_t *value, double *result) {
+  if (json_is_number(value)) *result = json_number_value(value);
+  return json_is_number(value);
+}
+
+TN_MODULE_TABLE(tn_json_module) = {
+    .pack = pack,
+    .append = append,
+    .set = set,
+    .dump = dump,
+    .parse = parse,
+    .release = release,
+    .member = json_object_get,
+    .first_key = first_key,
+    .item = json_array_get,
+    .text = json_string_value,
+    .number = number,
+};
