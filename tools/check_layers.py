@@ -18,6 +18,7 @@ ROWS = [
     ["src/analysis"],
     ["src/passes"],
     ["src/engine"],
+    ["src/measure"],
     ["src/quantize", "src/compress", "src/record", "src/mxnet", "src/openvino"],
     ["src/report"],
     ["src/commands"],

@@ -16,6 +16,12 @@ static inline uint64_t tn_random_bits(uint64_t *state) {
   return bits ^ bits >> 31;
 }
 
+// A state that depends on `text` too.
+static inline uint64_t tn_random_mix(uint64_t state, const char *text) {
+  for (; *text; text++) state = tn_random_bits(&state) ^ (uint8_t)*text;
+  return state;
+}
+
 // At least 0 and less than 1.
 static inline double tn_random_fraction(uint64_t *state) {
   return (double)(tn_random_bits(state) >> 11) * 0x1p-53;

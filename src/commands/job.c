@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "commands/samples.h"
+#include "measure/subject.h"
 
 // A state's output is needed even when the user asks to see only other values.
 static tn_status add_state_outputs(tn_job *job, tn_session_options *session) {
@@ -60,30 +61,14 @@ static void log_step(void *state, const tn_step_report *step) {
   if (!job->log_status) job->log_status = tn_step_log_add(&job->log, step);
 }
 
-typedef struct output_set {
-  size_t count;
-  tn_tensor *tensors[];
-} output_set;
-
-static void release_outputs(void *object) {
-  output_set *set = object;
-  for (size_t i = 0; i < set->count; i++) tn_tensor_release(set->tensors[i]);
-}
-
 tn_status tn_job_run(tn_job *job, tn_tensor *const *inputs, bool log_steps, tn_arena *arena,
                      tn_tensor ***outputs) {
-  output_set *set;
-  TN_TRY(tn_arena_allocate(arena, 1, sizeof *set + job->output_count * sizeof *set->tensors, &set));
-  set->count = job->output_count;
-  TN_TRY(tn_arena_adopt(arena, release_outputs, set));
-  *outputs = set->tensors;
-
   if (log_steps) tn_step_log_clear(&job->log);
   tn_run_options options = {.should_stop = job->options->should_stop ? should_stop : NULL,
                             .on_step = log_steps ? log_step : NULL,
                             .state = job};
   job->last_run.start_ns = tn_now_ns();
-  tn_status status = tn_session_run(job->session, inputs, set->tensors, &options);
+  tn_status status = tn_run_into(job->session, inputs, &options, arena, outputs);
   job->last_run.duration_ns = tn_now_ns() - job->last_run.start_ns;
   if (status)
     tn_status_free(job->log_status);

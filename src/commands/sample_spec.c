@@ -100,9 +100,7 @@ tn_status tn_spec_generate(tn_context *context, const char *text, const tn_port_
   TN_TRY(parse_spec(text, input, &spec));
   TN_TRY(tn_tensor_create(context, spec.type, spec.rank, spec.dims, tensor));
   // Each input has its own sequence, whichever other inputs are given.
-  uint64_t state = seed;
-  for (const char *letter = input->name; *letter; letter++)
-    state = tn_random_bits(&state) ^ (uint8_t)*letter;
+  uint64_t state = tn_random_mix(seed, input->name);
   if (spec.type == TN_STRING) {
     for (size_t i = 0; i < (*tensor)->count; i++)
       ((tn_bytes *)(*tensor)->data)[i] = (tn_bytes){draw(&spec, &state) != 0 ? "1" : "0", 1};

@@ -15,12 +15,19 @@ static tn_status simplify(tn_graph *graph, tn_inference *inference) {
   return tn_lower_views(graph, inference);
 }
 
+static tn_status simplify_as_written(tn_graph *graph, tn_inference *inference) {
+  TN_TRY(tn_widen_halves(graph, inference));
+  TN_TRY(tn_lower_fused_operators(graph, inference));
+  TN_TRY(tn_lower_recurrences(graph, inference));
+  return tn_lower_views(graph, inference);
+}
+
 tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads,
-                          tn_precision precision) {
+                          tn_precision precision, bool as_written) {
   tn_model *model = graph->model;
   *plan = (tn_plan){model->arena.context, inference, {model->arena.context}, precision};
   TN_TRY(tn_fold_constants(graph, inference));
-  TN_TRY(tn_visit_sound_graphs(inference, graph, simplify));
+  TN_TRY(tn_visit_sound_graphs(inference, graph, as_written ? simplify_as_written : simplify));
   TN_TRY(TN_NEW(&plan->arena, plan->values, model->value_count));
   TN_TRY(TN_NEW(&plan->arena, plan->nodes, model->node_count));
   TN_TRY(tn_cut_segments(plan, graph));

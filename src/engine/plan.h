@@ -102,8 +102,9 @@ typedef struct tn_plan {
 
 // Rewrites the graph, with a fresh `inference` that must outlive the plan. Afterwards the plan
 // needs nothing from the model's files. It must not move, and must be freed even after a failure.
+// For `as_written`, see tn_session_create_as_written.
 tn_status tn_plan_compile(tn_plan *plan, tn_inference *inference, tn_graph *graph, int threads,
-                          tn_precision precision);
+                          tn_precision precision, bool as_written);
 void tn_plan_free(tn_plan *plan);
 
 // NULL for a graph in which inference failed.

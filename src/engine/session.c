@@ -41,7 +41,7 @@ static tn_status select_outputs(tn_graph *graph, const tn_session_options *optio
   return tn_remove_dead_nodes(graph);
 }
 
-static tn_status prepare(tn_session *session, const tn_session_options *options) {
+static tn_status prepare(tn_session *session, const tn_session_options *options, bool as_written) {
   tn_graph *graph = session->model->graph;
   if (options->threads < 0 || options->threads > TN_MAX_THREADS)
     return tn_fail(TN_BAD_ARGUMENT,
@@ -63,7 +63,8 @@ static tn_status prepare(tn_session *session, const tn_session_options *options)
   if (session->node_by_node) {
     TN_TRY(tn_prepare_evaluation(inference, graph));
   } else {
-    TN_TRY(tn_plan_compile(&session->plan, inference, graph, session->threads, options->precision));
+    TN_TRY(tn_plan_compile(&session->plan, inference, graph, session->threads, options->precision,
+                           as_written));
     TN_TRY(tn_runner_start(&session->runner, &session->plan));
   }
   for (size_t i = 0; i < graph->inputs.count; i++)
@@ -75,8 +76,8 @@ static tn_status prepare(tn_session *session, const tn_session_options *options)
   return NULL;
 }
 
-tn_status tn_session_create(tn_model *model, const tn_session_options *options,
-                            tn_session **session) {
+static tn_status create(tn_model *model, const tn_session_options *options, bool as_written,
+                        tn_session **session) {
   *session = NULL;
   tn_session *made;
   tn_status status = TN_NEW(&model->arena, made, 1);
@@ -85,12 +86,22 @@ tn_status tn_session_create(tn_model *model, const tn_session_options *options,
     return status;
   }
   made->model = model;
-  status = prepare(made, options ? options : &(tn_session_options){0});
+  status = prepare(made, options ? options : &(tn_session_options){0}, as_written);
   if (status)
     tn_session_free(made);
   else
     *session = made;
   return status;
+}
+
+tn_status tn_session_create(tn_model *model, const tn_session_options *options,
+                            tn_session **session) {
+  return create(model, options, false, session);
+}
+
+tn_status tn_session_create_as_written(tn_model *model, const tn_session_options *options,
+                                       tn_session **session) {
+  return create(model, options, true, session);
 }
 
 void tn_session_free(tn_session *session) {

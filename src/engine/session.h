@@ -7,5 +7,9 @@
 // Takes over the model, also when it fails.
 tn_status tn_session_create(tn_model *model, const tn_session_options *options,
                             tn_session **session);
+// The same without the rewrites that the engine shares with the optimizer, apart from folding, so
+// that a fault in one of those cannot hide itself.
+tn_status tn_session_create_as_written(tn_model *model, const tn_session_options *options,
+                                       tn_session **session);
 
 #endif
