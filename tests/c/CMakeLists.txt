@@ -16,6 +16,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support*.c)
 if(support_sources)
   add_library(test_support OBJECT ${support_sources})
   tenon_use_cmocka(test_support)
+  target_compile_definitions(test_support PRIVATE PROJECT_FOLDER="${PROJECT_SOURCE_DIR}")
   set(support test_support)
 endif()
 

@@ -99,8 +99,7 @@ const tn_kernels *plain_kernels(void) {
 
 const char *project_file(const char *path) {
   const char *joined;
-  int folder = (int)(strlen(__FILE__) - strlen("tests/c/support.c"));
-  assert_ok(tn_arena_format(&arena, &joined, "%.*s%s", folder, __FILE__, path));
+  assert_ok(tn_arena_format(&arena, &joined, "%s/%s", PROJECT_FOLDER, path));
   return joined;
 }
 
