@@ -21,7 +21,7 @@ SANITIZED_PYTHON = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.s
   ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:allocator_may_return_null=1 \
   UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 PYTHONMALLOC=malloc .venv/bin/python
 
-.PHONY: all demo test test-full differential lint format bench bench-operators bench-profile clean
+.PHONY: all demo test test-full differential lint format bench bench-operators bench-profile bench-workbench clean
 .NOTPARALLEL:
 
 all:
@@ -70,10 +70,10 @@ format:
 	.venv/bin/ruff format
 
 # bench-NAME runs the module bench.NAME.
-bench bench-operators bench-profile:
+bench bench-operators bench-profile bench-workbench:
 	tools/setup test
 	$(call compile,$(BUILD),$(PYTHON_OPTIONS))
-	PYTHONPATH=$(abspath $(BUILD))/python .venv/bin/python -m $(subst -,.,$@) $(ARGS)
+	TENON_BUILD=$(BUILD) PYTHONPATH=$(abspath $(BUILD))/python .venv/bin/python -m $(subst -,.,$@) $(ARGS)
 
 clean:
 	rm -rf $(BUILD) dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -4,10 +4,14 @@ import math
 from collections.abc import Iterable, Sequence
 
 
+def row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> list[str]:
     """The columns after the first `text_columns` are aligned as numbers."""
     rule = ["---" if column < text_columns else "---:" for column in range(len(header))]
-    return [f"| {' | '.join(cells)} |" for cells in (header, rule, *rows)]
+    return [row(cells) for cells in (header, rule, *rows)]
 
 
 def number(value: float) -> str:
