@@ -29,13 +29,6 @@ tn_status tn_check_type_age(tn_checker *checker, const tn_value *value, int64_t 
                                  value->name, tn_dtype_name((tn_dtype)type), needed, ir_version));
 }
 
-static tn_status verify_sparse(tn_model *model, const tn_sparse_weight *sparse) {
-  tn_tensor *dense;
-  TN_TRY(tn_sparse_weight_expand(model, sparse, &dense));
-  tn_tensor_release(dense);
-  return NULL;
-}
-
 // A data file that is missing or cut short is one fault, however many weights it holds.
 static tn_text weight_cause(const tn_weight *weight, tn_status error) {
   tn_text cause = {0};
@@ -84,7 +77,7 @@ tn_status tn_check_weights(tn_checker *checker, tn_graph *graph) {
     TN_TRY(check_weight(checker, graph, graph->weights.items[i]));
   for (size_t i = 0; i < graph->sparse_weights.count; i++) {
     const tn_sparse_weight *sparse = graph->sparse_weights.items[i];
-    tn_status error = verify_sparse(graph->model, sparse);
+    tn_status error = tn_sparse_weight_expand(graph->model, sparse, NULL);
     if (error)
       tn_graph_find(graph, tn_or_empty(sparse->values ? sparse->values->name : NULL))
           ->sparse_weight = NULL;
@@ -122,7 +115,8 @@ static tn_status check_attribute(const tn_checker *checker, const tn_node *node,
   }
   for (size_t i = 0; !error && i < attribute->tensors.count; i++)
     error = tn_weight_verify(model, attribute->tensors.items[i]);
-  if (!error && attribute->sparse_tensor) error = verify_sparse(model, attribute->sparse_tensor);
+  if (!error && attribute->sparse_tensor)
+    error = tn_sparse_weight_expand(model, attribute->sparse_tensor, NULL);
   return tn_explain(error, "its attribute '%s'", name);
 }
 

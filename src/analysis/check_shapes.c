@@ -1,5 +1,6 @@
 // Checks types and shapes: those that nodes are given, and those that the file declares.
 #include "analysis/checker.h"
+#include "analysis/declarations.h"
 #include "graph/edit.h"
 #include "ops/facts.h"
 
@@ -102,22 +103,8 @@ static tn_status trust_ports(tn_inference *inference, const tn_port_list *ports)
   return NULL;
 }
 
-// Decoding a Constant node would copy its tensor, which as a weight is left in the file.
-static tn_status lift_large_constant(tn_node *node) {
-  const tn_attribute *given =
-      tn_node_is(node, "Constant") ? tn_node_attribute(node, "value") : NULL;
-  if (!given || !given->tensor || node->attributes.count > 1 || !tn_node_output(node, 0))
-    return NULL;
-  tn_operand facts = tn_weight_facts(given->tensor);
-  if (tn_operand_count(&facts) <= TN_MAX_SYMBOLIC_ELEMENTS) return NULL;
-  TN_TRY(tn_value_set_weight(tn_node_output(node, 0), given->tensor));
-  tn_node_remove(node);
-  return NULL;
-}
-
 static tn_status prepare_graph(tn_graph *graph, void *inference) {
-  for (size_t i = 0; i < graph->nodes.count; i++)
-    TN_TRY(lift_large_constant(graph->nodes.items[i]));
+  TN_TRY(tn_lift_large_constants(graph));
   TN_TRY(trust_ports(inference, &graph->annotations));
   TN_TRY(trust_ports(inference, &graph->outputs));
   return tn_graph_tidy(graph);
@@ -240,6 +227,7 @@ tn_status tn_check_shapes(tn_checker *checker) {
   TN_TRY(TN_NEW(&inference->arena, self.contradictions, model->value_count));
   TN_TRY(tn_graph_visit_all(model->graph, prepare_graph, inference));
   inference->symbols.takes_as_meant = true;
+  inference->spares_weights = true;
   inference->after_node = judge_node;
   TN_TRY(tn_infer_graph(inference, model->graph));
   return review_graph(model->graph, &self);

@@ -1,5 +1,7 @@
 #include "analysis/declarations.h"
 
+#include "graph/constant.h"
+#include "graph/edit.h"
 #include "ops/facts.h"
 
 static tn_status declare_shape(const tn_inference *inference, const tn_operand *facts,
@@ -63,6 +65,21 @@ tn_status tn_describe_facts(const tn_inference *inference, tn_arena *arena, cons
                       : NULL;
 }
 
+tn_status tn_lift_large_constants(tn_graph *graph) {
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    tn_node *node = graph->nodes.items[i];
+    tn_value *output = tn_node_output(node, 0);
+    tn_constant held;
+    if (!tn_constant_of_node(node, &held) || !(held.weight || held.sparse) || !output ||
+        node->attributes.count > 1 || tn_constant_count(&held) <= TN_MAX_SYMBOLIC_ELEMENTS)
+      continue;
+    tn_node_remove(node);
+    if (held.weight) TN_TRY(tn_value_set_weight(output, held.weight));
+    output->sparse_weight = held.sparse;
+  }
+  return NULL;
+}
+
 static tn_status note_declarations(tn_graph *graph, void *state) {
   tn_inference *inference = state;
   const tn_port_list *const lists[] = {&graph->annotations, &graph->inputs, &graph->outputs};
@@ -110,6 +127,7 @@ tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph) {
   TN_TRY(TN_NEW(&inference->arena, inference->declared.items, inference->declared.count));
   TN_TRY(tn_graph_visit_all(graph, note_declarations, inference));
   inference->after_node = excuse_node;
+  inference->spares_weights = true;
   tn_status status = tn_infer_inputs(inference, graph);
   if (!status) return tn_infer_nodes(inference, graph);
   TN_TRY(tn_excuse(status));

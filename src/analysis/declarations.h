@@ -13,6 +13,10 @@ tn_status tn_declare_type(const tn_inference *inference, const tn_operand *facts
 tn_status tn_describe_facts(const tn_inference *inference, tn_arena *arena, const char *name,
                             const tn_operand *facts, const tn_port_info **result);
 
+// Turns each Constant node that holds a large tensor into a weight, and marks it removed. Decoding
+// the node would copy the tensor, which as a weight is left in the file.
+tn_status tn_lift_large_constants(tn_graph *graph);
+
 // Like tn_infer_graph, but it goes on past unknown operators and faulty nodes. Their results are as
 // the file declares them, or else unknown, and tn_known_operation gives NULL for those nodes.
 tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph);

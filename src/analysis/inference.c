@@ -1,5 +1,6 @@
 #include "analysis/inference.h"
 
+#include "graph/constant.h"
 #include "graph/weight.h"
 #include "ops/facts.h"
 
@@ -59,8 +60,22 @@ tn_operand tn_weight_facts(const tn_weight *weight) {
   return facts;
 }
 
+static tn_status describe_sparingly(tn_inference *inference, const tn_value *value,
+                                    tn_operand *facts) {
+  tn_constant constant = value->weight ? tn_constant_of_weight(value->weight)
+                                       : tn_constant_of_sparse_weight(value->sparse_weight);
+  tn_weight outline = {value->name, constant.type,
+                       .dims = {(int64_t *)tn_constant_dims(&constant), constant.rank}};
+  size_t count;
+  TN_TRY(tn_weight_check(&outline, &count));
+  *facts = tn_weight_facts(&outline);
+  if (count > TN_MAX_SYMBOLIC_ELEMENTS) return NULL;
+  return tn_excuse(load_constant(inference, value, facts));
+}
+
 static tn_status describe_constant(tn_inference *inference, const tn_value *value,
                                    tn_operand *facts) {
+  if (inference->spares_weights) return describe_sparingly(inference, value, facts);
   const tn_weight *weight = value->weight;
   size_t count = 0;
   if (weight) TN_TRY(tn_weight_check(weight, &count));
@@ -137,7 +152,7 @@ tn_status tn_inference_call(tn_inference *inference, const tn_node *node, bool l
     if (!value) continue;
     TN_TRY(tn_value_facts(inference, value, &inputs[i]));
     bool wanted = load || tn_mask_has(operation->op->shape_inputs, i);
-    if (wanted && value->weight && !inputs[i]->data)
+    if (wanted && tn_value_is_constant(value) && !inputs[i]->data)
       TN_TRY(load_constant(inference, value, inputs[i]));
   }
   for (size_t i = 0; i < node->outputs.count; i++) {

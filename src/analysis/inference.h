@@ -17,6 +17,9 @@ typedef struct tn_inference {
   TN_LIST(const tn_type *) declared;   // By value id, for tn_infer_leniently.
   tn_map failures;                     // From a subgraph's address to why it cannot run, as text.
   tn_status (*after_node)(struct tn_inference *inference, const tn_node *node, tn_status outcome);
+  // For looking at a model: a large sparse weight is not expanded until it is needed, and a weight
+  // whose elements cannot be read still has its shape.
+  bool spares_weights;
 } tn_inference;
 
 void tn_inference_start(tn_inference *inference, tn_model *model);

@@ -1,5 +1,6 @@
 // The parameters and bytes of weights, from their types and shapes.
 #include "analysis/cost.h"
+#include "graph/constant.h"
 
 static void add(tn_weight_size *total, tn_weight_size part) {
   total->parameters = tn_size_add(total->parameters, part.parameters);
@@ -14,9 +15,8 @@ static size_t string_bytes(const tn_bytes *strings, size_t count) {
 
 tn_weight_size tn_size_of_weight(const tn_weight *weight) {
   if (!weight || weight->type <= 0 || weight->type >= TN_DTYPE_COUNT) return (tn_weight_size){0};
-  size_t count = 1;
-  for (size_t i = 0; i < weight->dims.count; i++)
-    count = tn_size_mul(count, (size_t)TN_MAX(weight->dims.items[i], 0));
+  tn_constant constant = tn_constant_of_weight((tn_weight *)weight);
+  size_t count = tn_constant_count(&constant);
   if (weight->type != TN_STRING) {
     size_t bits = tn_size_mul(count, (size_t)tn_dtype_bits((tn_dtype)weight->type));
     return (tn_weight_size){count, tn_divide_up(bits, 8)};
@@ -33,29 +33,15 @@ tn_weight_size tn_size_of_sparse_weight(const tn_sparse_weight *sparse) {
   return size;
 }
 
-static tn_weight_size size_of_attribute(const tn_attribute *value) {
-  // In a function, the caller's attribute holds the value.
-  if (value->reference) return (tn_weight_size){0};
-  switch (tn_attribute_kind_of(value)) {
-    case TN_ATTRIBUTE_TENSOR: return tn_size_of_weight(value->tensor);
-    case TN_ATTRIBUTE_SPARSE_TENSOR: return tn_size_of_sparse_weight(value->sparse_tensor);
-    case TN_ATTRIBUTE_FLOAT: return (tn_weight_size){1, sizeof(float)};
-    case TN_ATTRIBUTE_INT: return (tn_weight_size){1, sizeof(int64_t)};
-    case TN_ATTRIBUTE_STRING: return (tn_weight_size){1, value->string.size};
-    case TN_ATTRIBUTE_FLOATS:
-      return (tn_weight_size){value->reals.count, value->reals.count * sizeof(float)};
-    case TN_ATTRIBUTE_INTS:
-      return (tn_weight_size){value->integers.count, value->integers.count * sizeof(int64_t)};
-    case TN_ATTRIBUTE_STRINGS:
-      return (tn_weight_size){value->strings.count,
-                              string_bytes(value->strings.items, value->strings.count)};
-    default: return (tn_weight_size){0};
-  }
-}
-
 static tn_weight_size size_of_node(const tn_node *node) {
-  bool holds_value = tn_node_is(node, "Constant") && !node->removed && node->attributes.count;
-  return holds_value ? size_of_attribute(node->attributes.items[0]) : (tn_weight_size){0};
+  tn_constant constant;
+  if (!tn_constant_of_node(node, &constant)) return (tn_weight_size){0};
+  if (constant.weight) return tn_size_of_weight(constant.weight);
+  if (constant.sparse) return tn_size_of_sparse_weight(constant.sparse);
+  size_t count = (size_t)constant.length;
+  return (tn_weight_size){count, constant.type == TN_STRING
+                                     ? string_bytes(constant.elements, count)
+                                     : count * tn_dtype_size((tn_dtype)constant.type)};
 }
 
 tn_weight_size tn_size_of_value(const tn_value *value) {

@@ -10,6 +10,8 @@ typedef struct tn_buffer {
   char *data;
   size_t size;
   bool mapped;
+  atomic_uint glanced_count;
+  atomic_bool *glanced;  // For each window of a mapped file; see tn_glance.
   atomic_size_t references;
   tn_allocator allocator;  // A copy, so that a buffer can outlive its context.
 } tn_buffer;
@@ -22,6 +24,25 @@ tn_status tn_buffer_map_file(const tn_context *context, const char *path, tn_buf
 // Takes part of a mapped file out of the process's memory until it is read again. Does nothing for
 // any other buffer, or for NULL.
 void tn_buffer_evict(const tn_buffer *buffer, const void *start, size_t size);
+
+// Reading one byte of a mapped file can bring a whole window around it into the process's memory.
+// Code that reads a little here and there says where it goes, and the windows that it has been to
+// are evicted whenever there are too many.
+enum { TN_WINDOW_BYTES = 2 << 20 };
+
+// Start one zeroed, apart from the first two members.
+typedef struct tn_glance {
+  tn_buffer *buffer;     // NULL, or a buffer that is not a file, turns it off.
+  size_t extra_windows;  // How many may stay beyond a few.
+  uintptr_t window;      // The address of the last one.
+} tn_glance;
+
+void tn_glance_move(tn_glance *glance, const void *place);
+
+// Before reading at `place`. One that is outside the buffer is ignored.
+static inline void tn_glance_at(tn_glance *glance, const void *place) {
+  if ((uintptr_t)place - glance->window >= TN_WINDOW_BYTES) tn_glance_move(glance, place);
+}
 
 tn_buffer *tn_buffer_retain(tn_buffer *buffer);
 // Takes a tn_buffer or NULL; the signature suits tn_arena_adopt.

@@ -61,29 +61,37 @@ tn_status tn_weight_detach(tn_model *model, tn_weight *weight, tn_tensor **tenso
   return (*tensor)->is_borrowed ? replace_with_copy(model, weight, tensor) : NULL;
 }
 
-// Indices are either one flat position per value or one row of coordinates per value.
-static tn_status scatter_values(const tn_tensor *values, const tn_tensor *indices,
-                                tn_tensor *dense) {
+// Indices are either one flat position per value or one row of coordinates per value. `dense` may
+// be NULL.
+static tn_status scatter_values(const tn_sparse_weight *sparse, size_t count, tn_tensor *dense) {
+  const tn_tensor *values = sparse->values->tensor;
+  const tn_tensor *indices = sparse->indices->tensor;
   bool flat = indices->rank == 1;
-  size_t per_value = flat ? 1 : (size_t)dense->rank;
+  size_t per_value = flat ? 1 : sparse->dims.count;
   if (tn_dtype_classify(indices->type) != TN_CLASS_SIGNED ||
       indices->count != values->count * per_value)
     return tn_fail(TN_BAD_MODEL, "%zu sparse values have indices of type %s and shape %s",
                    values->count, tn_dtype_name(indices->type),
                    tn_dims_text(indices->rank, indices->dims).chars);
-  size_t size = tn_dtype_size(dense->type);
-  memset(dense->data, 0, tn_tensor_bytes(dense));
+  size_t size = tn_dtype_size(values->type);
+  size_t index_size = tn_dtype_size(indices->type);
+  if (dense) memset(dense->data, 0, tn_tensor_bytes(dense));
+  tn_glance glance = {indices->storage};
+  const char *next = indices->data;
   for (size_t i = 0; i < values->count; i++) {
     int64_t position = 0;
-    for (size_t axis = 0; axis < per_value; axis++) {
-      int64_t index = tn_element_integer(indices->type, indices->data, i * per_value + axis);
-      int64_t extent = flat ? (int64_t)dense->count : dense->dims[axis];
+    for (size_t axis = 0; axis < per_value; axis++, next += index_size) {
+      tn_glance_at(&glance, next);
+      int64_t aligned;
+      int64_t index = tn_element_integer(indices->type, memcpy(&aligned, next, index_size), 0);
+      int64_t extent = flat ? (int64_t)count : sparse->dims.items[axis];
       if (index < 0 || index >= extent)
         return tn_fail(TN_BAD_MODEL, "the sparse index %" PRId64 " is outside the shape %s", index,
-                       tn_dims_text(dense->rank, dense->dims).chars);
+                       tn_dims_text((int)sparse->dims.count, sparse->dims.items).chars);
       position = position * extent + index;
     }
-    memcpy((char *)dense->data + (size_t)position * size, (char *)values->data + i * size, size);
+    if (dense)
+      memcpy((char *)dense->data + (size_t)position * size, (char *)values->data + i * size, size);
   }
   return NULL;
 }
@@ -95,12 +103,13 @@ tn_status tn_sparse_weight_expand(tn_model *model, const tn_sparse_weight *spars
   tn_tensor *values;
   tn_tensor *indices;
   size_t count;
-  TN_TRY(tn_weight_load(model, sparse->values, &values));
-  TN_TRY(tn_weight_load(model, sparse->indices, &indices));
+  TN_TRY(tn_weight_borrow(model, sparse->values, &values));
+  TN_TRY(tn_weight_borrow(model, sparse->indices, &indices));
   TN_TRY(explain(count_elements(sparse->dims.items, sparse->dims.count, &count), sparse->values));
+  if (!tensor) return explain(scatter_values(sparse, count, NULL), sparse->values);
   TN_TRY(tn_tensor_create((tn_context *)model->arena.context, values->type, (int)sparse->dims.count,
                           sparse->dims.items, tensor));
-  tn_status status = scatter_values(values, indices, *tensor);
+  tn_status status = scatter_values(sparse, count, *tensor);
   if (!status) status = tn_tensor_seal(model->arena.context, *tensor);
   if (status) tn_tensor_release(*tensor);
   return explain(status, sparse->values);

@@ -16,7 +16,8 @@ tn_status tn_weight_load(tn_model *model, tn_weight *weight, tn_tensor **tensor)
 // The elements are aligned and do not depend on any file.
 tn_status tn_weight_detach(tn_model *model, tn_weight *weight, tn_tensor **tensor);
 
-// The dense form of a sparse weight. The caller releases it.
+// The dense form of a sparse weight. The caller releases it. With a NULL `tensor`, it only checks
+// that there is one.
 tn_status tn_sparse_weight_expand(tn_model *model, const tn_sparse_weight *sparse,
                                   tn_tensor **tensor);
 

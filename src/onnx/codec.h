@@ -36,6 +36,8 @@ extern const tn_message tn_model_message, tn_function_message, tn_node_message, 
 // Fills in the zeroed struct `object`. `file` contains `encoded` and gives errors their offsets.
 tn_status tn_decode_message(tn_arena *arena, tn_bytes file, tn_bytes encoded,
                             const tn_message *message, void *object);
+// The same for a whole file, little of which stays in memory.
+tn_status tn_decode_file(tn_arena *arena, tn_buffer *file, const tn_message *message, void *object);
 
 typedef struct tn_encoder {
   tn_wire_sink sink;

@@ -7,6 +7,7 @@ typedef struct decoder {
   tn_arena *arena;
   tn_bytes file;
   int depth;
+  tn_glance glance;
 } decoder;
 
 typedef TN_LIST(char) any_list;
@@ -119,6 +120,7 @@ static tn_status decode_fields(decoder *d, tn_bytes rest, const tn_message *mess
   tn_extras *extras = (void *)(object + message->extras_offset);
   while (rest.size) {
     tn_wire_field wire;
+    tn_glance_at(&d->glance, rest.data);
     if (!tn_wire_take_field(&rest, &wire)) return unreadable_field(d, rest, &wire);
     const tn_field *field = find_field(message, wire.number);
     bool fits = field && wire.type == wire_type(field);
@@ -139,4 +141,10 @@ static tn_status decode_fields(decoder *d, tn_bytes rest, const tn_message *mess
 tn_status tn_decode_message(tn_arena *arena, tn_bytes file, tn_bytes encoded,
                             const tn_message *message, void *object) {
   return decode_fields(&(decoder){arena, file, 0}, encoded, message, object);
+}
+
+tn_status tn_decode_file(tn_arena *arena, tn_buffer *file, const tn_message *message,
+                         void *object) {
+  tn_bytes bytes = {file->data, file->size};
+  return decode_fields(&(decoder){arena, bytes, 0, {file}}, bytes, message, object);
 }

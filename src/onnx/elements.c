@@ -4,17 +4,32 @@
 #include "onnx/external.h"
 #include "onnx/wire.h"
 
+// A weight up to this size is copied, so that reading it later brings no part of its file back.
+enum { COPIED_BYTES = 1024 };
+
+// Many weights take memory anyway, and may be visited in any order.
+static tn_glance glance_over(const tn_model *model, tn_buffer *file) {
+  enum { VALUES_PER_WINDOW = 4096 };
+  return (tn_glance){file, model->value_count / VALUES_PER_WINDOW};
+}
+
 // Walks the occurrences of one field among a weight's extras.
 typedef struct field_walk {
   const tn_weight *weight;
   uint32_t number;
+  tn_glance glance;
   size_t next_span;
   tn_bytes rest;
 } field_walk;
 
+static field_walk start_walk(const tn_model *model, const tn_weight *weight, uint32_t number) {
+  return (field_walk){weight, number, glance_over(model, model->source)};
+}
+
 static bool next_payload(field_walk *walk, tn_bytes *payload) {
   for (;;) {
     tn_wire_field field;
+    if (walk->rest.size) tn_glance_at(&walk->glance, walk->rest.data);
     if (!tn_wire_take_field(&walk->rest, &field)) {
       if (walk->next_span == walk->weight->extras.fields.count) return false;
       walk->rest = walk->weight->extras.fields.items[walk->next_span++];
@@ -30,9 +45,10 @@ typedef struct field_extent {
   tn_bytes last;
 } field_extent;
 
-static field_extent measure_field(const tn_weight *weight, uint32_t number) {
+static field_extent measure_field(const tn_model *model, const tn_weight *weight, uint32_t number) {
   field_extent extent = {0};
-  for (field_walk walk = {weight, number}; next_payload(&walk, &extent.last); extent.pieces++)
+  for (field_walk walk = start_walk(model, weight, number); next_payload(&walk, &extent.last);
+       extent.pieces++)
     extent.bytes += extent.last.size;
   return extent;
 }
@@ -104,24 +120,30 @@ static tn_status load_raw(const loader *load, tn_buffer *storage, tn_bytes raw) 
   TN_TRY(check_raw_size(load, raw.size));
   if (!load->tensor) return NULL;
   int bits = tn_dtype_bits(load->type);
-  if (bits >= 8)
+  if (bits >= 8 && (raw.size > COPIED_BYTES || !storage->mapped))
     return tn_tensor_share(load->model->arena.context, load->type, (int)load->weight->dims.count,
                            load->weight->dims.items, storage, raw.data, load->tensor);
   TN_TRY(create(load));
-  unpack_bits((const uint8_t *)raw.data, (unsigned)bits, load->count, (*load->tensor)->data);
+  tn_glance glance = glance_over(load->model, storage);
+  tn_glance_at(&glance, raw.data);
+  if (bits >= 8)
+    memcpy((*load->tensor)->data, raw.data, raw.size);
+  else
+    unpack_bits((const uint8_t *)raw.data, (unsigned)bits, load->count, (*load->tensor)->data);
   return NULL;
 }
 
 // Packed or not, the payloads of a fixed-width field are the raw data in pieces.
 static tn_status load_fixed(const loader *load, uint32_t number) {
-  field_extent extent = measure_field(load->weight, number);
+  field_extent extent = measure_field(load->model, load->weight, number);
   if (extent.pieces == 1) return load_raw(load, load->model->source, extent.last);
   TN_TRY(check_raw_size(load, extent.bytes));
   if (!load->tensor) return NULL;
   TN_TRY(create(load));
   char *next = (*load->tensor)->data;
   tn_bytes piece;
-  for (field_walk walk = {load->weight, number}; next_payload(&walk, &piece); next += piece.size)
+  for (field_walk walk = start_walk(load->model, load->weight, number); next_payload(&walk, &piece);
+       next += piece.size)
     memcpy(next, piece.data, piece.size);
   return NULL;
 }
@@ -131,8 +153,10 @@ static size_t read_varints(const loader *load, uint32_t number, size_t per_varin
   size_t size = tn_dtype_size(load->type);
   size_t found = 0;
   tn_bytes piece;
-  for (field_walk walk = {load->weight, number}; next_payload(&walk, &piece);) {
+  for (field_walk walk = start_walk(load->model, load->weight, number);
+       next_payload(&walk, &piece);) {
     for (uint64_t varint; tn_wire_take_varint(&piece, &varint); found++) {
+      tn_glance_at(&walk.glance, piece.data);
       if (!elements) continue;
       size_t first = found * per_varint;
       if (per_varint == 1)
@@ -157,14 +181,15 @@ static tn_status load_varints(const loader *load, uint32_t number) {
 }
 
 static tn_status load_strings(const loader *load) {
-  field_extent extent = measure_field(load->weight, TN_STRING_DATA);
+  field_extent extent = measure_field(load->model, load->weight, TN_STRING_DATA);
   if (extent.pieces != load->count)
     return wrong_amount(load, extent.pieces, load->count, "strings");
   if (!load->tensor) return NULL;
   TN_TRY(create(load));
   tn_bytes *string = (*load->tensor)->data;
   tn_bytes piece;
-  for (field_walk walk = {load->weight, TN_STRING_DATA}; next_payload(&walk, &piece);)
+  for (field_walk walk = start_walk(load->model, load->weight, TN_STRING_DATA);
+       next_payload(&walk, &piece);)
     *string++ = piece;
   tn_status status = tn_tensor_seal(load->model->arena.context, *load->tensor);
   if (status) tn_tensor_release(*load->tensor);
@@ -178,18 +203,18 @@ static tn_status find_raw(tn_model *model, const tn_weight *weight, size_t count
   if (weight->is_external)
     return tn_find_external_data(model, weight, tn_raw_size((tn_dtype)weight->type, count), storage,
                                  raw);
-  *raw = measure_field(weight, TN_RAW_DATA).last;
+  *raw = measure_field(model, weight, TN_RAW_DATA).last;
   if (raw->size) *storage = model->source;
   return NULL;
 }
 
 // Loading takes the first place that it finds, and lets the others be.
-static tn_status check_stored_once(const tn_weight *weight) {
+static tn_status check_stored_once(const tn_model *model, const tn_weight *weight) {
   static const uint32_t fields[] = {TN_FLOAT_DATA, TN_INT32_DATA,  TN_STRING_DATA, TN_INT64_DATA,
                                     TN_RAW_DATA,   TN_DOUBLE_DATA, TN_UINT64_DATA};
   int places = weight->is_external != 0;
   for (size_t i = 0; i < TN_COUNT_OF(fields); i++)
-    places += measure_field(weight, fields[i]).bytes > 0;
+    places += measure_field(model, weight, fields[i]).bytes > 0;
   if (places <= 1) return NULL;
   return tn_fail(TN_BAD_MODEL, "it has elements in %d places; expected one", places);
 }
@@ -197,7 +222,7 @@ static tn_status check_stored_once(const tn_weight *weight) {
 tn_status tn_onnx_load_weight(tn_model *model, const tn_weight *weight, tn_tensor **tensor) {
   loader load = {model, weight, (tn_dtype)weight->type, 0, tensor};
   TN_TRY(tn_weight_check(weight, &load.count));
-  if (!tensor) TN_TRY(check_stored_once(weight));
+  if (!tensor) TN_TRY(check_stored_once(model, weight));
   if (load.type == TN_STRING) return load_strings(&load);
   tn_buffer *storage;
   tn_bytes raw;

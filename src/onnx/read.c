@@ -89,7 +89,7 @@ static tn_status start_model(const tn_context *context, tn_buffer *source, const
 
 static tn_status decode_model(tn_model *model) {
   tn_bytes file = {model->source->data, model->source->size};
-  tn_status status = tn_decode_message(&model->arena, file, file, &tn_model_message, model);
+  tn_status status = tn_decode_file(&model->arena, model->source, &tn_model_message, model);
   if (!status && !model->graph)
     status = tn_fail(TN_BAD_MODEL, "it holds no graph, so it is truncated or not an ONNX model");
   return status ? diagnose(status, file) : tn_link_model(model);

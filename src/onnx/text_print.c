@@ -21,10 +21,10 @@ static tn_status print_subgraph(tn_printer *p, const tn_graph *graph) {
   for (size_t size = 3; size <= TN_MIN(strlen(name), sizeof "infinity" - 1); size++)
     is_like_number |= tn_token_is_number((tn_token){TN_TOKEN_WORD, {name, size}}) &&
                       (!name[size] || name[size] == '_');
-  if (is_like_number || !tn_is_plain_word(name)) tn_print(p, "_");
+  if (is_like_number || !tn_is_plain_word(name)) tn_print_text(p, "_");
   for (; *name; name++) {
     const char word[] = {'_', *name, 0};
-    tn_print(p, tn_is_plain_word(word) ? word + 1 : "_");
+    tn_print_text(p, tn_is_plain_word(word) ? word + 1 : "_");
   }
   return print_graph(p, graph);
 }
@@ -87,21 +87,21 @@ static tn_status print_attribute(tn_printer *p, const tn_attribute *attribute) {
   tn_print_name(p, attribute->name);
   // Elsewhere the value shows its kind.
   if (kind && (refers || (is_list(kind) && !length))) {
-    tn_print(p, ": ");
-    tn_print(p, tn_text_attribute_kinds[kind]);
+    tn_print_text(p, ": ");
+    tn_print_text(p, tn_text_attribute_kinds[kind]);
   }
-  tn_print(p, refers ? " = @" : " = ");
+  tn_print_text(p, refers ? " = @" : " = ");
   if (refers) {
     tn_print_name(p, attribute->reference);
     return NULL;
   }
   if (!is_list(kind)) return print_value(p, attribute, kind, 0);
-  tn_print(p, "[");
+  tn_print_text(p, "[");
   for (size_t i = 0; i < length; i++) {
     tn_print_separator(p, i);
     TN_TRY(print_value(p, attribute, kind, i));
   }
-  tn_print(p, "]");
+  tn_print_text(p, "]");
   return NULL;
 }
 
@@ -109,7 +109,7 @@ static tn_status print_attribute(tn_printer *p, const tn_attribute *attribute) {
 static tn_status print_attributes(tn_printer *p, const char *const *names, size_t name_count,
                                   tn_attribute *const *attributes, size_t count) {
   if (!name_count && !count) return NULL;
-  tn_print(p, " <");
+  tn_print_text(p, " <");
   for (size_t i = 0; i < name_count; i++) {
     tn_print_separator(p, i);
     tn_print_name(p, names[i]);
@@ -119,7 +119,7 @@ static tn_status print_attributes(tn_printer *p, const char *const *names, size_
     TN_TRY(tn_explain(print_attribute(p, attributes[i]), "attribute '%s'",
                       tn_or_empty(attributes[i]->name)));
   }
-  tn_print(p, ">");
+  tn_print_text(p, ">");
   return NULL;
 }
 
@@ -138,66 +138,66 @@ static void print_domain(tn_printer *p, const char *domain) {
     is_plain = *next == '.' ? !starts_part && next[1] : tn_is_plain_word(word + starts_part);
   }
   if (is_plain)
-    tn_print(p, domain);
+    tn_print_text(p, domain);
   else
     tn_print_name(p, domain);
-  tn_print(p, ".");
+  tn_print_text(p, ".");
 }
 
 static tn_status print_node(tn_printer *p, const tn_node *node) {
   if (node->name && *node->name) {
-    tn_print(p, "[");
+    tn_print_text(p, "[");
     tn_print_name(p, node->name);
-    tn_print(p, "] ");
+    tn_print_text(p, "] ");
   }
   print_values(p, node->outputs.items, node->outputs.count);
-  tn_print(p, " = ");
+  tn_print_text(p, " = ");
   if (node->domain && *node->domain) print_domain(p, node->domain);
   tn_print_name(p, node->op_type);
   if (node->overload && *node->overload) {
-    tn_print(p, ":");
+    tn_print_text(p, ":");
     tn_print_name(p, node->overload);
   }
   // Subgraphs are long, so they come after the inputs.
   size_t before = tn_node_has_graphs(node) ? 0 : node->attributes.count;
   TN_TRY(print_attributes(p, NULL, 0, node->attributes.items, before));
-  tn_print(p, " (");
+  tn_print_text(p, " (");
   print_values(p, node->inputs.items, node->inputs.count);
-  tn_print(p, ")");
+  tn_print_text(p, ")");
   return print_attributes(p, NULL, 0, node->attributes.items, node->attributes.count - before);
 }
 
 static tn_status print_port(tn_printer *p, const tn_port *port) {
   TN_TRY(tn_print_type(p, port->type));
-  if (tn_type_is_printable(port->type)) tn_print(p, " ");
+  if (tn_type_is_printable(port->type)) tn_print_text(p, " ");
   tn_print_name(p, port->value ? port->value->name : NULL);
   return NULL;
 }
 
 static tn_status print_ports(tn_printer *p, const char *before, const tn_port_list *ports) {
-  tn_print(p, before);
+  tn_print_text(p, before);
   for (size_t i = 0; i < ports->count; i++) {
     tn_print_separator(p, i);
     TN_TRY(print_port(p, ports->items[i]));
   }
-  tn_print(p, ")");
+  tn_print_text(p, ")");
   return NULL;
 }
 
 static void open_block(tn_printer *p, const char *bracket) {
-  tn_print(p, bracket);
+  tn_print_text(p, bracket);
   p->depth++;
 }
 
 static void start_entry(tn_printer *p, bool is_first) {
-  if (!is_first) tn_print(p, ",");
+  if (!is_first) tn_print_text(p, ",");
   tn_print_line(p);
 }
 
 static void close_block(tn_printer *p, const char *bracket) {
   p->depth--;
   tn_print_line(p);
-  tn_print(p, bracket);
+  tn_print_text(p, bracket);
 }
 
 static tn_status print_declarations(tn_printer *p, const tn_graph *graph) {
@@ -234,8 +234,8 @@ static tn_status print_graph(tn_printer *p, const tn_graph *graph) {
 
 static void start_key(tn_printer *p, const char *key) {
   start_entry(p, false);
-  tn_print(p, key);
-  tn_print(p, ": ");
+  tn_print_text(p, key);
+  tn_print_text(p, ": ");
 }
 
 static void print_text_key(tn_printer *p, const char *key, tn_bytes text) {
@@ -246,14 +246,14 @@ static void print_text_key(tn_printer *p, const char *key, tn_bytes text) {
 
 static void print_opsets(tn_printer *p, const tn_opset_list *opsets, bool is_first) {
   start_entry(p, is_first);
-  tn_print(p, "opset_import: [");
+  tn_print_text(p, "opset_import: [");
   for (size_t i = 0; i < opsets->count; i++) {
     tn_print_separator(p, i);
     tn_print_string(p, tn_bytes_of(opsets->items[i]->domain));
-    tn_print(p, " : ");
+    tn_print_text(p, " : ");
     tn_print_int(p, opsets->items[i]->version);
   }
-  tn_print(p, "]");
+  tn_print_text(p, "]");
 }
 
 static void close_header(tn_printer *p, const char *name) {
@@ -280,7 +280,7 @@ static tn_status print_model(tn_printer *p, const tn_model *model) {
   if (tn_extra_field(&model->extras, MODEL_TRAINING).data) return no_syntax_for("training graphs");
   open_block(p, "<");
   start_entry(p, true);
-  tn_print(p, "ir_version: ");
+  tn_print_text(p, "ir_version: ");
   tn_print_int(p, model->ir_version);
   print_opsets(p, &model->opsets, false);
   print_text_key(p, "producer_name", tn_bytes_of(model->producer_name));

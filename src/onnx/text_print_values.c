@@ -9,37 +9,37 @@
 
 enum { LONG_LINE = 88 };
 
-void tn_print(tn_printer *p, const char *text) {
+void tn_print_text(tn_printer *p, const char *text) {
   tn_wire_put(&p->encoder->sink, text, strlen(text));
 }
 
 void tn_print_line(tn_printer *p) {
-  tn_print(p, "\n");
+  tn_print_text(p, "\n");
   p->line_start = p->encoder->sink.size;
-  for (int i = 0; i < p->depth; i++) tn_print(p, "  ");
+  for (int i = 0; i < p->depth; i++) tn_print_text(p, "  ");
 }
 
 void tn_print_separator(tn_printer *p, size_t index) {
   if (!index) return;
   bool is_long = p->encoder->sink.size - p->line_start > LONG_LINE;
-  tn_print(p, is_long ? "," : ", ");
+  tn_print_text(p, is_long ? "," : ", ");
   if (!is_long) return;
   tn_print_line(p);
-  tn_print(p, "    ");
+  tn_print_text(p, "    ");
 }
 
 void tn_print_string(tn_printer *p, tn_bytes string) {
-  tn_print(p, "\"");
+  tn_print_text(p, "\"");
   for (size_t i = 0; i < string.size; i++) {
-    if (string.data[i] == '"' || string.data[i] == '\\') tn_print(p, "\\");
+    if (string.data[i] == '"' || string.data[i] == '\\') tn_print_text(p, "\\");
     tn_wire_put(&p->encoder->sink, &string.data[i], 1);
   }
-  tn_print(p, "\"");
+  tn_print_text(p, "\"");
 }
 
 void tn_print_name(tn_printer *p, const char *name) {
   if (tn_is_plain_word(name))
-    tn_print(p, name);
+    tn_print_text(p, name);
   else
     tn_print_string(p, tn_bytes_of(name));
 }
@@ -47,7 +47,7 @@ void tn_print_name(tn_printer *p, const char *name) {
 static void print_integer(tn_printer *p, uint64_t value, bool is_signed) {
   char digits[sizeof "-9223372036854775808"];
   snprintf(digits, sizeof digits, is_signed ? "%" PRId64 : "%" PRIu64, value);
-  tn_print(p, digits);
+  tn_print_text(p, digits);
 }
 
 void tn_print_int(tn_printer *p, int64_t value) { print_integer(p, (uint64_t)value, true); }
@@ -59,19 +59,19 @@ void tn_print_real(tn_printer *p, double value, bool is_double) {
     snprintf(digits, sizeof digits, "%.*g", precision, value);
     if (isnan(value) || (is_double ? strtod(digits, NULL) : strtof(digits, NULL)) == value) break;
   }
-  tn_print(p, digits);
-  if (isfinite(value) && !strpbrk(digits, ".e")) tn_print(p, ".0");
+  tn_print_text(p, digits);
+  if (isfinite(value) && !strpbrk(digits, ".e")) tn_print_text(p, ".0");
 }
 
 void tn_print_properties(tn_printer *p, const tn_property_list *properties) {
-  tn_print(p, "[");
+  tn_print_text(p, "[");
   for (size_t i = 0; i < properties->count; i++) {
     tn_print_separator(p, i);
     tn_print_string(p, tn_bytes_of(properties->items[i]->key));
-    tn_print(p, ": ");
+    tn_print_text(p, ": ");
     tn_print_string(p, properties->items[i]->value);
   }
-  tn_print(p, "]");
+  tn_print_text(p, "]");
 }
 
 static tn_bytes find_field(tn_bytes rest, uint32_t number) {
@@ -90,35 +90,35 @@ tn_bytes tn_extra_field(const tn_extras *extras, uint32_t number) {
 static tn_status print_element_type(tn_printer *p, int64_t type) {
   if (type < 0 || type >= TN_DTYPE_COUNT)
     return tn_fail(TN_UNSUPPORTED, "the text syntax has no name for element type %" PRId64, type);
-  tn_print(p, tn_dtype_onnx_name((tn_dtype)type));
+  tn_print_text(p, tn_dtype_onnx_name((tn_dtype)type));
   return NULL;
 }
 
 static tn_status print_tensor_type(tn_printer *p, const tn_type_detail *detail) {
   TN_TRY(print_element_type(p, detail->element));
   if (detail->shape && !detail->shape->dims.count) return NULL;
-  tn_print(p, "[");
+  tn_print_text(p, "[");
   for (size_t i = 0; detail->shape && i < detail->shape->dims.count; i++) {
     const tn_declared_dim *dim = detail->shape->dims.items[i];
-    if (i) tn_print(p, ", ");
+    if (i) tn_print_text(p, ", ");
     if (dim->size.present)
       tn_print_int(p, dim->size.value);
     else if (dim->name)
       tn_print_name(p, dim->name);
     else
-      tn_print(p, "?");
+      tn_print_text(p, "?");
   }
-  tn_print(p, "]");
+  tn_print_text(p, "]");
   return NULL;
 }
 
 static void print_opaque_type(tn_printer *p, tn_bytes encoded) {
   tn_bytes domain = find_field(encoded, TN_OPAQUE_DOMAIN);
   tn_bytes name = find_field(encoded, TN_OPAQUE_NAME);
-  tn_print(p, "opaque(");
+  tn_print_text(p, "opaque(");
   if (domain.size) {
     tn_print_string(p, domain);
-    tn_print(p, ", ");
+    tn_print_text(p, ", ");
   }
   if (name.size) tn_print_string(p, name);
 }
@@ -132,20 +132,20 @@ tn_status tn_print_type(tn_printer *p, const tn_type *type) {
   if (!tn_type_is_printable(type)) return NULL;
   if (type->tensor) return print_tensor_type(p, type->tensor);
   if (type->sparse_tensor) {
-    tn_print(p, "sparse_tensor(");
+    tn_print_text(p, "sparse_tensor(");
     TN_TRY(print_tensor_type(p, type->sparse_tensor));
   } else if (type->map) {
-    tn_print(p, "map(");
+    tn_print_text(p, "map(");
     TN_TRY(print_element_type(p, type->map->element));
-    tn_print(p, ", ");
+    tn_print_text(p, ", ");
     TN_TRY(tn_print_type(p, type->map->inner));
   } else if (type->sequence || type->optional) {
-    tn_print(p, type->sequence ? "seq(" : "optional(");
+    tn_print_text(p, type->sequence ? "seq(" : "optional(");
     TN_TRY(tn_print_type(p, (type->sequence ? type->sequence : type->optional)->inner));
   } else {
     print_opaque_type(p, tn_extra_field(&type->extras, TN_TYPE_OPAQUE));
   }
-  tn_print(p, ")");
+  tn_print_text(p, ")");
   return NULL;
 }
 
@@ -175,7 +175,7 @@ static tn_status print_elements(tn_printer *p, tn_weight *weight, tn_arena *scra
   if (tn_elements_per_varint(type) > 1)
     TN_TRY(tn_weight_raw_data(p->model, weight, scratch, &stored));
   size_t size = tn_dtype_size(type) / (type == TN_COMPLEX64 || type == TN_COMPLEX128 ? 2 : 1);
-  tn_print(p, "{");
+  tn_print_text(p, "{");
   for (size_t i = 0; i < stored.size / size; i++) {
     tn_print_separator(p, i);
     if (type == TN_STRING)
@@ -183,21 +183,21 @@ static tn_status print_elements(tn_printer *p, tn_weight *weight, tn_arena *scra
     else
       print_number(p, type, stored.data + i * size, size);
   }
-  tn_print(p, "}");
+  tn_print_text(p, "}");
   return NULL;
 }
 
 tn_status tn_print_tensor(tn_printer *p, tn_weight *weight, const char *name) {
   TN_TRY(print_element_type(p, weight->type));
   for (size_t i = 0; i < weight->dims.count; i++) {
-    tn_print(p, i ? ", " : "[");
+    tn_print_text(p, i ? ", " : "[");
     tn_print_int(p, weight->dims.items[i]);
   }
-  tn_print(p, weight->dims.count ? "] " : " ");
+  tn_print_text(p, weight->dims.count ? "] " : " ");
   const tn_weight *written = p->encoder->substitute(p->encoder->state, weight);
   if (name) tn_print_name(p, name);
   // Without this sign, the brackets of a reference could be taken for a shape.
-  if (name || written->is_external) tn_print(p, name ? " = " : "= ");
+  if (name || written->is_external) tn_print_text(p, name ? " = " : "= ");
   if (written->is_external) {
     tn_print_properties(p, &written->external);
     return NULL;

@@ -16,7 +16,7 @@ static inline tn_bytes tn_bytes_of(const char *text) {
   return (tn_bytes){text, text ? strlen(text) : 0};
 }
 
-void tn_print(tn_printer *p, const char *text);
+void tn_print_text(tn_printer *p, const char *text);
 // Starts a line at the printer's depth.
 void tn_print_line(tn_printer *p);
 // What goes before item `index` of a list. It starts a new line after a long one.

@@ -41,8 +41,9 @@ static void pair_graph(tn_survey *survey, const tn_graph *graph, const tn_graph 
       pair_node(survey, graph->nodes.items[i], copy->nodes.items[copied++]);
 }
 
-static tn_status sort(tn_graph *graph, void *unused) {
+static tn_status prepare(tn_graph *graph, void *unused) {
   (void)unused;
+  TN_TRY(tn_lift_large_constants(graph));
   return tn_excuse(tn_graph_tidy(graph));
 }
 
@@ -66,7 +67,7 @@ tn_status tn_survey_start(tn_survey *survey, tn_model *model, bool takes_as_mean
   TN_TRY(TN_NEW(&survey->inference.arena, survey->nodes, model->node_count));
   pair_graph(survey, model->graph, graph);
   TN_TRY(tn_excuse(tn_inline_functions(graph)));
-  TN_TRY(tn_graph_visit_all(graph, sort, NULL));
+  TN_TRY(tn_graph_visit_all(graph, prepare, NULL));
   TN_TRY(tn_infer_leniently(&survey->inference, graph));
   return describe_constants(survey);
 }

@@ -9,7 +9,7 @@ typedef struct tn_survey {
   tn_inference inference;  // Of the copy.
   tn_model *copy;
   tn_value **values;  // The copy's, by the ids of the model's.
-  tn_node **nodes;    // Likewise. A call of a function is marked removed.
+  tn_node **nodes;    // Likewise. Calls of functions and large Constants are marked removed.
   size_t value_count;
 } tn_survey;
 
