@@ -65,3 +65,9 @@ tn_status split_values(option_values values, const char ***pieces, size_t *count
     for (char *rest = values[i]; rest;) (*pieces)[(*count)++] = strsep(&rest, ",");
   return NULL;
 }
+
+char *trim_blanks(char *text) {
+  for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]);) text[--end] = '\0';
+  while (isspace((unsigned char)*text)) text++;
+  return text;
+}

@@ -22,5 +22,7 @@ tn_status parse_real(const char *option, option_values values, double *real);
 
 // Cuts the values at their commas, in place. Free the array of pieces with free().
 tn_status split_values(option_values values, const char ***pieces, size_t *count);
+// Cuts the blanks off both ends, in place.
+char *trim_blanks(char *text);
 
 #endif

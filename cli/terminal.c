@@ -78,6 +78,8 @@ tn_status flush_results(void) {
 static void remember_signal(int number) { caught_signal = number; }
 
 void catch_interruptions(void) {
+  // A write past the limit on file size then fails like one to a full disk.
+  signal(SIGXFSZ, SIG_IGN);
   const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
     struct sigaction action;

@@ -14,6 +14,7 @@ extern PyMethodDef session_functions[], model_functions[], shape_functions[], co
     operator_functions[];
 extern PyMethodDef edit_functions[], graph_functions[];
 extern PyMethodDef inspection_functions[];
+extern PyMethodDef cutting_functions[];
 extern PyMethodDef picture_functions[];
 
 // Raises the exception for the status's code, if there is an error, and frees the status.

@@ -13,6 +13,7 @@ from tenon._commands import (
     run,
 )
 from tenon._context import Registration, get_isa
+from tenon._cutting import cmd_select, external, merge, select
 from tenon._errors import (
     ArgumentError,
     CancelledError,
@@ -100,7 +101,9 @@ __all__ = [
     "bench",
     "check",
     "cmd_plot",
+    "cmd_select",
     "disable_telemetry_events",
+    "external",
     "get_all_providers",
     "get_available_providers",
     "get_device",
@@ -108,12 +111,14 @@ __all__ = [
     "get_isa",
     "infer_shapes",
     "load",
+    "merge",
     "ops",
     "plot",
     "register_functions",
     "register_operator",
     "register_plugin",
     "run",
+    "select",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]

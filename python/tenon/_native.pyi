@@ -119,3 +119,17 @@ def run(
 def bench(
     job: tuple[Any, ...], warmup: int, runs: int, seconds: float, steps: int, /
 ) -> tuple[Any, ...]: ...
+def select(
+    model: Model,
+    inputs: tuple[bytes, ...],
+    outputs: tuple[bytes, ...],
+    messages: list[tuple[bool, str]],
+    /,
+) -> None:
+    """Each message that it adds says whether it is a note or only a detail."""
+
+def external(model: Model, path: bytes, embed: bool, /) -> None: ...
+def merge(
+    first: Model, second: Model, names: tuple[bytes, ...], messages: list[tuple[bool, str]], /
+) -> Model:
+    """The names are those of an output and an input in turn."""

@@ -57,11 +57,21 @@ tn_status tn_buffer_map_file(const tn_context *context, const char *path, tn_buf
   return status;
 }
 
-void tn_buffer_evict(const tn_buffer *buffer, const void *start, size_t size) {
+static void advise(const tn_buffer *buffer, const void *start, size_t size, int advice) {
   if (!buffer || !buffer->mapped) return;
   size_t offset = (size_t)((const char *)start - buffer->data);
   size_t before = offset % (size_t)getpagesize();
-  madvise(buffer->data + offset - before, before + size, MADV_DONTNEED);
+  madvise(buffer->data + offset - before, before + size, advice);
+}
+
+void tn_buffer_evict(const tn_buffer *buffer, const void *start, size_t size) {
+  advise(buffer, start, size, MADV_DONTNEED);
+}
+
+void tn_buffer_prefetch(const tn_buffer *buffer, const void *start, size_t size) {
+  // Linux's MADV_POPULATE_READ, which older headers lack and older kernels refuse harmlessly.
+  enum { POPULATE_READ = 22, WORTHWHILE = 64 << 10 };
+  if (size >= WORTHWHILE) advise(buffer, start, size, POPULATE_READ);
 }
 
 // A field that starts in one window may end in the next, so the neighbours go too.

@@ -24,6 +24,8 @@ tn_status tn_buffer_map_file(const tn_context *context, const char *path, tn_buf
 // Takes part of a mapped file out of the process's memory until it is read again. Does nothing for
 // any other buffer, or for NULL.
 void tn_buffer_evict(const tn_buffer *buffer, const void *start, size_t size);
+// The reverse, for a part that is about to be read whole: it saves a fault for every few pages.
+void tn_buffer_prefetch(const tn_buffer *buffer, const void *start, size_t size);
 
 // Reading one byte of a mapped file can bring a whole window around it into the process's memory.
 // Code that reads a little here and there says where it goes, and the windows that it has been to

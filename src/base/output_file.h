@@ -12,7 +12,9 @@
 // /dev/stdout, is written in place.
 typedef struct tn_output_file {
   FILE *stream;
+  char *buffer;
   uint64_t size;
+  uint64_t started;  // How much of it the disk was told to take so far.
   int error;  // The errno of the first failed write, which tn_output_sync reports.
   char path[PATH_MAX];
   char temporary[PATH_MAX];
@@ -23,6 +25,8 @@ tn_status tn_output_spare(const char *path, const char *subject);
 
 tn_status tn_output_open(tn_output_file *file, const char *path);
 void tn_output_write(tn_output_file *file, const void *data, size_t size);
+// Sets the disk to work on what was written, without waiting. Large writes do this by themselves.
+void tn_output_start_sync(tn_output_file *file);
 // Puts the bytes on disk. Sync every file of a set before committing any.
 tn_status tn_output_sync(tn_output_file *file);
 // Syncs if that is still to do, and gives the file its name.

@@ -1,22 +1,13 @@
 // Loading and saving, by format.
-#include <strings.h>
-
 #include "onnx/copy.h"
 #include "onnx/onnx.h"
 #include "onnx/text.h"
 #include "tenon/edit.h"
 
-static tn_onnx_form form_of(const char *path) {
-  const char *suffix = tn_or_empty(strrchr(path, '.'));
-  // The onnx package takes both.
-  return !strcasecmp(suffix, ".onnxtxt") || !strcasecmp(suffix, ".onnxtext") ? TN_ONNX_TEXT
-                                                                             : TN_ONNX_BINARY;
-}
-
 // Takes over the caller's reference to `file`.
 static tn_status read_file(tn_context *context, tn_buffer *file, const char *path,
                            tn_model **model) {
-  if (form_of(path) == TN_ONNX_BINARY) return tn_onnx_read(context, file, path, model);
+  if (tn_onnx_form_of(path) == TN_ONNX_BINARY) return tn_onnx_read(context, file, path, model);
   tn_buffer *protobuf;
   tn_status status = tn_text_to_protobuf(context, (tn_bytes){file->data, file->size}, &protobuf);
   tn_buffer_release(file);
@@ -37,7 +28,7 @@ tn_status tn_model_load_bytes(tn_context *context, const void *data, size_t size
 
 tn_status tn_model_save(tn_model *model, const char *path) {
   TN_TRY(tn_edit_finish(model));
-  return tn_onnx_write(model, path, form_of(path));
+  return tn_onnx_write(model, path, TN_PLACE_AS_FOUND);
 }
 
 tn_status tn_model_save_bytes(tn_model *model, tn_tensor **bytes) {

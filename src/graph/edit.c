@@ -279,3 +279,18 @@ void tn_graph_drop_lost_annotations(tn_graph *graph) {
   }
   graph->annotations.count = kept;
 }
+
+void tn_raise_ir_version(tn_model *model, int64_t version) {
+  bool frees_weights = model->ir_version < 4 && version >= 4;
+  model->ir_version = TN_MAX(model->ir_version, version);
+  if (!frees_weights) return;
+  tn_port_list *inputs = &model->graph->inputs;
+  size_t kept = 0;
+  for (size_t i = 0; i < inputs->count; i++) {
+    if (tn_value_is_constant(inputs->items[i]->value))
+      inputs->items[i]->value->is_input = false;
+    else
+      inputs->items[kept++] = inputs->items[i];
+  }
+  inputs->count = kept;
+}

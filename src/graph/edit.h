@@ -63,6 +63,10 @@ void tn_node_remove(tn_node *node);
 void tn_graph_drop_unused(tn_graph *graph);
 void tn_graph_drop_lost_annotations(tn_graph *graph);
 
+// Before IR version 4 every weight had to be listed as an input. From then on that makes it only a
+// default, so on the way there such inputs are dropped. A lower version changes nothing.
+void tn_raise_ir_version(tn_model *model, int64_t version);
+
 // Replaces `caller` with a copy of `body`, appended to its graph. The body's inputs become
 // `inputs`, and are left out past `input_count`. Attributes that refer to others take the caller's,
 // or else those among `defaults`. With `prefix`, the new nodes' labels start with the caller's

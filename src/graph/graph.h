@@ -71,6 +71,7 @@ typedef struct tn_weight {
   tn_extras extras;   // In a weight from a file, the elements are among these fields.
   tn_tensor *tensor;  // The elements, once they were asked for.
   bool in_memory;     // Made or changed by Tenon: `tensor` is the only copy.
+  tn_buffer *file;    // What holds the elements, if they came from another model.
 } tn_weight;
 
 typedef struct tn_sparse_weight {
@@ -172,6 +173,11 @@ typedef struct tn_function {
   tn_extras extras;
 } tn_function;
 
+// A model's file, and a file of external data that it refers to.
+typedef struct tn_file_link {
+  const char *model, *data;
+} tn_file_link;
+
 struct tn_model {
   int64_t ir_version, model_version;
   const char *producer_name, *producer_version, *domain;
@@ -190,6 +196,7 @@ struct tn_model {
   // What tn_value_shape has found, until the model changes.
   struct tn_survey *survey;
   tn_arena survey_arena;
+  TN_LIST(tn_file_link) file_links;  // Of every file that went into this model.
   // The mapped files and the loaded weights, apart so that a session can let go of them.
   tn_arena holdings;
   tn_buffer *source;

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "graph/declared.h"
+
 // Exporters' long names differ at their ends, so those are compared.
 enum { COMPARED_LENGTH = 96 };
 // A change of case is half as far as any other edit.
@@ -127,4 +129,44 @@ tn_status tn_find_named_port(const tn_port_list *ports, const char *role, const 
   offer_ports(&nearest, ports);
   return tn_fail(TN_BAD_ARGUMENT, "the model has no %s '%s'%s", role, name,
                  tn_nearest_text(&nearest).chars);
+}
+
+typedef struct value_visitor {
+  tn_status (*visit)(tn_value *, void *);
+  void *state;
+} value_visitor;
+
+static tn_status visit_value(const value_visitor *visitor, tn_value *value) {
+  return value ? visitor->visit(value, visitor->state) : NULL;
+}
+
+static tn_status visit_port_value(tn_port *port, void *visitor) {
+  return visit_value(visitor, port->value);
+}
+
+static tn_status visit_weight_value(const value_visitor *visitor, const tn_graph *graph,
+                                    const tn_weight *weight) {
+  if (!weight) return NULL;
+  return visit_value(visitor, tn_map_get_name(&graph->values, tn_or_empty(weight->name)));
+}
+
+static tn_status visit_own_values(tn_graph *graph, void *visitor) {
+  for (size_t i = 0; i < graph->weights.count; i++)
+    TN_TRY(visit_weight_value(visitor, graph, graph->weights.items[i]));
+  for (size_t i = 0; i < graph->sparse_weights.count; i++)
+    TN_TRY(visit_weight_value(visitor, graph, graph->sparse_weights.items[i]->values));
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const tn_node *node = graph->nodes.items[i];
+    for (size_t j = 0; j < node->inputs.count; j++)
+      TN_TRY(visit_value(visitor, node->inputs.items[j]));
+    for (size_t j = 0; j < node->outputs.count; j++)
+      TN_TRY(visit_value(visitor, node->outputs.items[j]));
+  }
+  return NULL;
+}
+
+tn_status tn_visit_values(tn_graph *graph, tn_status (*visit)(tn_value *, void *), void *state) {
+  value_visitor visitor = {visit, state};
+  TN_TRY(tn_visit_ports(graph, visit_port_value, &visitor));
+  return tn_graph_visit_all(graph, visit_own_values, &visitor);
 }

@@ -28,4 +28,7 @@ tn_status tn_find_named_value(const tn_graph *graph, const char *name, tn_value 
 tn_status tn_find_named_port(const tn_port_list *ports, const char *role, const char *name,
                              tn_port **port);
 
+// Calls `visit` on every value that the graph or a subgraph defines or names, perhaps repeatedly.
+tn_status tn_visit_values(tn_graph *graph, tn_status (*visit)(tn_value *, void *), void *state);
+
 #endif

@@ -44,6 +44,8 @@ typedef struct tn_encoder {
   // Asked for each weight in turn, more than once. It gives the weight to write in its place.
   const tn_weight *(*substitute)(void *state, const tn_weight *weight);
   void *state;
+  // Optional. It writes a weight's extras, its elements among them, to the sink's file.
+  void (*stream)(void *state, const tn_weight *written, tn_bytes extra);
 } tn_encoder;
 
 void tn_encode_message(tn_encoder *encoder, const tn_message *message, const void *object);

@@ -1,6 +1,5 @@
 #include "onnx/copy.h"
 
-#include "graph/weight.h"
 #include "onnx/elements.h"
 #include "onnx/external.h"
 #include "onnx/link.h"
@@ -19,21 +18,35 @@ static tn_status copy_value(const copier *c, const tn_value *value, tn_value **c
   return copy_name(c, value ? value->name : "", &(*copy)->name);
 }
 
-static bool is_shared(const copier *c, tn_bytes bytes) {
-  const tn_buffer *file = c->source->source;
-  return c->shares_files && file && (uintptr_t)bytes.data - (uintptr_t)file->data < file->size;
-}
-
-static tn_status copy_extra(const copier *c, tn_bytes extra, tn_extras *copy) {
-  if (!is_shared(c, extra))
+// Borrows what lies in `file`, which the target holds, and copies the rest.
+static tn_status keep_extra(const copier *c, const tn_buffer *file, tn_bytes extra,
+                            tn_extras *copy) {
+  if (!file || (uintptr_t)extra.data - (uintptr_t)file->data >= file->size)
     TN_TRY(tn_arena_copy(&c->target->arena, extra.data, extra.size, &extra.data));
   TN_APPEND(&c->target->arena, copy->fields, extra);
   return NULL;
 }
 
-// A weight from other files becomes a tensor that borrows from them.
-static tn_status copy_elements(const copier *c, const tn_weight *weight, tn_weight *copy) {
-  TN_TRY(tn_weight_borrow(c->source, (tn_weight *)weight, &copy->tensor));
+static tn_status copy_extra(const copier *c, tn_bytes extra, tn_extras *copy) {
+  return keep_extra(c, c->shares_files ? c->source->source : NULL, extra, copy);
+}
+
+// The elements stay in their file, which the copy keeps mapped.
+static tn_status borrow_elements(const copier *c, const tn_weight *weight, tn_weight *copy) {
+  tn_buffer *file = tn_weight_file(c->source, weight);
+  tn_bytes raw;
+  if (weight->is_external)
+    TN_TRY(tn_explain(tn_find_external_data(c->source, weight, 0, &file, &raw), "weight '%s'",
+                      tn_or_empty(weight->name)));
+  TN_TRY(tn_arena_adopt(&c->target->holdings, tn_buffer_release, tn_buffer_retain(file)));
+  copy->file = file;
+  for (size_t i = 0; i < weight->extras.fields.count; i++)
+    TN_TRY(keep_extra(c, file, weight->extras.fields.items[i], &copy->extras));
+  return NULL;
+}
+
+static tn_status share_tensor(const copier *c, const tn_weight *weight, tn_weight *copy) {
+  copy->tensor = weight->tensor;
   TN_TRY(tn_arena_adopt_tensor(&c->target->holdings, tn_tensor_retain(copy->tensor)));
   copy->in_memory = true;
   for (size_t i = 0; i < weight->extras.fields.count; i++) {
@@ -102,8 +115,9 @@ static tn_status copy_message(const copier *c, const tn_message *message, const 
   const tn_extras *extras = (const void *)((const char *)object + message->extras_offset);
   tn_extras *copied = (void *)((char *)copy + message->extras_offset);
   copied->spelled_zeros = extras->spelled_zeros;
-  if (message == &tn_weight_message && (!c->shares_files || ((const tn_weight *)object)->in_memory))
-    return copy_elements(c, object, copy);
+  const tn_weight *weight = message == &tn_weight_message ? object : NULL;
+  if (weight && weight->in_memory) return share_tensor(c, weight, copy);
+  if (weight && (weight->file || !c->shares_files)) return borrow_elements(c, weight, copy);
   for (size_t i = 0; i < extras->fields.count; i++)
     TN_TRY(copy_extra(c, extras->fields.items[i], copied));
   return NULL;
@@ -111,25 +125,26 @@ static tn_status copy_message(const copier *c, const tn_message *message, const 
 
 tn_status tn_copy_message(tn_model *target, tn_model *source, const tn_message *message,
                           const void *object, void *copy) {
+  if (!target->load_weight) target->load_weight = source->load_weight;
   return copy_message(&(copier){target, source, target->source == source->source}, message, object,
                       copy);
 }
 
-static tn_status fill_copy(tn_model *copy, tn_model *model) {
+tn_status tn_copy_unlinked(tn_model *copy, tn_model *model) {
   if (model->source)
     TN_TRY(tn_arena_adopt(&copy->holdings, tn_buffer_release, tn_buffer_retain(model->source)));
   copy->source = model->source;
-  copy->load_weight = model->load_weight;
   if (model->path) TN_TRY(tn_arena_format(&copy->arena, &copy->path, "%s", model->path));
   TN_TRY(tn_copy_message(copy, model, &tn_model_message, model, copy));
-  TN_TRY(tn_share_data_files(copy, model));
-  return tn_link_model(copy);
+  TN_TRY(tn_inherit_file_links(copy, model));
+  return tn_share_data_files(copy, model);
 }
 
 tn_status tn_copy_model(tn_model *model, tn_model **copy) {
   *copy = NULL;
   TN_TRY(tn_model_create(model->arena.context, copy));
-  tn_status status = fill_copy(*copy, model);
+  tn_status status = tn_copy_unlinked(*copy, model);
+  if (!status) status = tn_link_model(*copy);
   if (status) {
     tn_model_free(*copy);
     *copy = NULL;

@@ -10,5 +10,7 @@ tn_status tn_copy_message(tn_model *target, tn_model *source, const tn_message *
                           const void *object, void *copy);
 // tn_model_copy, for a model that may be in the middle of being edited.
 tn_status tn_copy_model(tn_model *model, tn_model **copy);
+// Fills an empty model with all of another, for tn_link_model to finish.
+tn_status tn_copy_unlinked(tn_model *copy, tn_model *model);
 
 #endif

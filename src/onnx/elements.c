@@ -23,7 +23,7 @@ typedef struct field_walk {
 } field_walk;
 
 static field_walk start_walk(const tn_model *model, const tn_weight *weight, uint32_t number) {
-  return (field_walk){weight, number, glance_over(model, model->source)};
+  return (field_walk){weight, number, glance_over(model, tn_weight_file(model, weight))};
 }
 
 static bool next_payload(field_walk *walk, tn_bytes *payload) {
@@ -136,7 +136,7 @@ static tn_status load_raw(const loader *load, tn_buffer *storage, tn_bytes raw) 
 // Packed or not, the payloads of a fixed-width field are the raw data in pieces.
 static tn_status load_fixed(const loader *load, uint32_t number) {
   field_extent extent = measure_field(load->model, load->weight, number);
-  if (extent.pieces == 1) return load_raw(load, load->model->source, extent.last);
+  if (extent.pieces == 1) return load_raw(load, tn_weight_file(load->model, load->weight), extent.last);
   TN_TRY(check_raw_size(load, extent.bytes));
   if (!load->tensor) return NULL;
   TN_TRY(create(load));
@@ -204,7 +204,7 @@ static tn_status find_raw(tn_model *model, const tn_weight *weight, size_t count
     return tn_find_external_data(model, weight, tn_raw_size((tn_dtype)weight->type, count), storage,
                                  raw);
   *raw = measure_field(model, weight, TN_RAW_DATA).last;
-  if (raw->size) *storage = model->source;
+  if (raw->size) *storage = tn_weight_file(model, weight);
   return NULL;
 }
 
@@ -233,22 +233,38 @@ tn_status tn_onnx_load_weight(tn_model *model, const tn_weight *weight, tn_tenso
                                                              : load_varints(&load, number);
 }
 
-tn_status tn_weight_raw_data(tn_model *model, tn_weight *weight, tn_arena *arena, tn_bytes *raw) {
-  size_t count;
-  TN_TRY(tn_weight_check(weight, &count));
-  tn_buffer *storage = NULL;
-  if (!weight->in_memory)
-    TN_TRY(tn_explain(find_raw(model, weight, count, &storage, raw), "weight '%s'",
-                      tn_or_empty(weight->name)));
-  if (storage) return NULL;
-  tn_tensor *tensor;
-  TN_TRY(tn_weight_borrow(model, weight, &tensor));
+static tn_status find_stored(tn_model *model, const tn_weight *weight, size_t count,
+                             tn_arena *arena, tn_buffer **storage, tn_bytes *raw) {
+  if (!weight->in_memory) TN_TRY(find_raw(model, weight, count, storage, raw));
+  if (*storage) return NULL;
+  tn_tensor *tensor = weight->tensor;
+  if (!tensor) {
+    TN_TRY(model->load_weight(model, weight, &tensor));
+    TN_TRY(tn_arena_adopt_tensor(arena, tensor));
+  }
   *raw = (tn_bytes){tensor->data, tn_raw_size(tensor->type, count)};
   int bits = tn_dtype_bits(tensor->type);
-  if (bits >= 8) return NULL;
+  if (bits >= 8) {
+    *storage = tensor->storage;
+    return NULL;
+  }
   uint8_t *packed;
   TN_TRY(TN_NEW(arena, packed, raw->size));
   pack_bits(tensor->data, (unsigned)bits, count, packed);
   raw->data = (const char *)packed;
   return NULL;
+}
+
+tn_status tn_weight_stored_data(tn_model *model, const tn_weight *weight, tn_arena *arena,
+                                tn_buffer **storage, tn_bytes *raw) {
+  size_t count;
+  *storage = NULL;
+  TN_TRY(tn_weight_check(weight, &count));
+  return tn_explain(find_stored(model, weight, count, arena, storage, raw), "weight '%s'",
+                    tn_or_empty(weight->name));
+}
+
+tn_status tn_weight_raw_data(tn_model *model, tn_weight *weight, tn_arena *arena, tn_bytes *raw) {
+  tn_buffer *storage;
+  return tn_weight_stored_data(model, weight, arena, &storage, raw);
 }

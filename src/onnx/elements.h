@@ -30,6 +30,13 @@ tn_status tn_onnx_load_weight(tn_model *model, const tn_weight *weight, tn_tenso
 
 // The size of `count` elements as raw data, where narrow types are packed.
 size_t tn_raw_size(tn_dtype type, size_t count);
+// The file whose bytes the weight's extras point into.
+static inline tn_buffer *tn_weight_file(const tn_model *model, const tn_weight *weight) {
+  return weight->file ? weight->file : model->source;
+}
+// Like tn_weight_raw_data. It also gives the buffer that the data lies in, or NULL.
+tn_status tn_weight_stored_data(tn_model *model, const tn_weight *weight, tn_arena *arena,
+                                tn_buffer **storage, tn_bytes *raw);
 // The weight's elements as raw data, in the model's storage or in `arena`. Not for strings.
 tn_status tn_weight_raw_data(tn_model *model, tn_weight *weight, tn_arena *arena, tn_bytes *raw);
 

@@ -84,8 +84,15 @@ void tn_encode_message(tn_encoder *encoder, const tn_message *message, const voi
       if (is_present(field, item, extras)) put_item(encoder, field, item);
     }
   }
-  for (size_t i = 0; i < extras->fields.count; i++)
-    tn_wire_put(&encoder->sink, extras->fields.items[i].data, extras->fields.items[i].size);
+  for (size_t i = 0; i < extras->fields.count; i++) {
+    tn_bytes extra = extras->fields.items[i];
+    if (message == &tn_weight_message && encoder->stream) {
+      encoder->stream(encoder->state, object, extra);
+      encoder->sink.size += extra.size;
+    } else {
+      tn_wire_put(&encoder->sink, extra.data, extra.size);
+    }
+  }
 }
 
 tn_status tn_visit_weights(const tn_message *message, void *object,

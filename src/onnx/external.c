@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "onnx/codec.h"
 
@@ -64,6 +65,38 @@ static bool climbs(const char *location) {
   return false;
 }
 
+static tn_status add_file_link(tn_model *model, tn_file_link link) {
+  TN_TRY(tn_arena_copy(&model->arena, link.model, strlen(link.model), &link.model));
+  TN_TRY(tn_arena_copy(&model->arena, link.data, strlen(link.data), &link.data));
+  TN_APPEND(&model->arena, model->file_links, link);
+  return NULL;
+}
+
+tn_status tn_inherit_file_links(tn_model *heir, const tn_model *model) {
+  for (size_t i = 0; i < model->file_links.count; i++)
+    TN_TRY(add_file_link(heir, model->file_links.items[i]));
+  return NULL;
+}
+
+static bool leads_to(const char *path, const struct stat *file) {
+  struct stat found;
+  return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
+const char *tn_model_that_needs(const tn_model *model, const char *path, const char *replaced) {
+  struct stat file;
+  struct stat old;
+  if (stat(path, &file) != 0) return NULL;
+  // Saving replaces a name, so a model that has another name too lives on.
+  bool goes = replaced && !lstat(replaced, &old) && old.st_nlink == 1;
+  if (replaced && model->path && leads_to(model->path, &file)) return model->path;
+  for (size_t i = 0; i < model->file_links.count; i++) {
+    const tn_file_link *link = &model->file_links.items[i];
+    if (leads_to(link->data, &file) && !(goes && leads_to(link->model, &old))) return link->model;
+  }
+  return NULL;
+}
+
 static tn_status map_data_file(tn_model *model, const char *location, tn_buffer **file) {
   if (!model->path)
     return tn_fail(TN_BAD_MODEL,
@@ -83,6 +116,7 @@ static tn_status map_data_file(tn_model *model, const char *location, tn_buffer 
                    location);
   TN_TRY(tn_buffer_map_file(model->arena.context, resolved, file));
   TN_TRY(tn_arena_adopt(&model->holdings, tn_buffer_release, *file));
+  TN_TRY(add_file_link(model, (tn_file_link){model->path, path}));
   return tn_map_put_name(&model->holdings, &model->data_files, location, *file);
 }
 
@@ -109,7 +143,7 @@ typedef struct sharing {
 static tn_status share_data_file(tn_weight *weight, void *state) {
   const sharing *s = state;
   const char *location = weight->is_external ? tn_external_location(weight) : NULL;
-  tn_buffer *file = location ? tn_map_get_name(&s->model->data_files, location) : NULL;
+  tn_buffer *file = location && !weight->file ? tn_map_get_name(&s->model->data_files, location) : NULL;
   if (!file || tn_map_get_name(&s->copy->data_files, location)) return NULL;
   TN_TRY(tn_arena_adopt(&s->copy->holdings, tn_buffer_release, tn_buffer_retain(file)));
   return tn_map_put_name(&s->copy->holdings, &s->copy->data_files, location, file);
@@ -129,7 +163,7 @@ tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t
   TN_TRY(number_property(weight, "offset", &offset));
   TN_TRY(number_property(weight, "length", &length));
   if (!length) length = size;
-  tn_buffer *file = tn_map_get_name(&model->data_files, location);
+  tn_buffer *file = weight->file ? weight->file : tn_map_get_name(&model->data_files, location);
   if (!file) TN_TRY(map_data_file(model, location, &file));
   if (tn_size_add(offset, length) > file->size)
     return tn_fail(TN_BAD_MODEL,

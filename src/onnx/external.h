@@ -11,8 +11,17 @@ const char *tn_external_location(const tn_weight *weight);
 tn_status tn_hold_data_files(tn_model *model);
 // Gives a model's copy the files as the model mapped them.
 tn_status tn_share_data_files(tn_model *copy, const tn_model *model);
+// Records that `heir` was made from the same files as `model`.
+tn_status tn_inherit_file_links(tn_model *heir, const tn_model *model);
+// The file of a model that went into this one and would be harmed if `path` were overwritten, or
+// NULL. `replaced` is a model's file that is overwritten along with it, or NULL if `path` is that.
+const char *tn_model_that_needs(const tn_model *model, const char *path, const char *replaced);
 // Maps the weight's data file, once per model. `size` serves where the weight gives no length.
 tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t size,
                                 tn_buffer **storage, tn_bytes *raw);
+
+// Enters, by address, the weights that should not move to a data file. Fewer of them are entered for
+// a model that is `over_limit`, which cannot be saved otherwise.
+tn_status tn_pin_weights(tn_model *model, bool over_limit, tn_arena *arena, tn_map *pinned);
 
 #endif

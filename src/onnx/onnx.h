@@ -16,7 +16,12 @@ tn_status tn_onnx_read_bytes(const tn_context *context, tn_bytes file, const cha
 
 typedef enum tn_onnx_form { TN_ONNX_BINARY, TN_ONNX_TEXT } tn_onnx_form;
 
-tn_status tn_onnx_write(tn_model *model, const char *path, tn_onnx_form form);
+// Where weights go: where they were, to a data file if they are large, or into the model.
+typedef enum tn_placement { TN_PLACE_AS_FOUND, TN_PLACE_OUTSIDE, TN_PLACE_INSIDE } tn_placement;
+
+// The form that a file of this name has.
+tn_onnx_form tn_onnx_form_of(const char *path);
+tn_status tn_onnx_write(tn_model *model, const char *path, tn_placement placement);
 // As a TN_UINT8 tensor, with every weight inside.
 tn_status tn_onnx_write_bytes(tn_model *model, tn_tensor **bytes);
 
