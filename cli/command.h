@@ -34,6 +34,7 @@ extern const cli_command check_command;
 extern const cli_command external_command;
 extern const cli_command merge_command;
 extern const cli_command ops_command;
+extern const cli_command optimize_command;
 extern const cli_command plot_command;
 extern const cli_command run_command;
 extern const cli_command select_command;

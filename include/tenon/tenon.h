@@ -11,6 +11,7 @@
 #include "tenon/model.h"
 #include "tenon/operator.h"
 #include "tenon/ops.h"
+#include "tenon/optimize.h"
 #include "tenon/plot.h"
 #include "tenon/plugin.h"
 #include "tenon/report.h"

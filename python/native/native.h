@@ -15,6 +15,7 @@ extern PyMethodDef session_functions[], model_functions[], shape_functions[], co
 extern PyMethodDef edit_functions[], graph_functions[];
 extern PyMethodDef inspection_functions[];
 extern PyMethodDef cutting_functions[];
+extern PyMethodDef optimize_functions[];
 extern PyMethodDef picture_functions[];
 
 // Raises the exception for the status's code, if there is an error, and frees the status.
@@ -116,5 +117,10 @@ tn_model *model_of(PyObject *handle);
 // Takes over the model, also when it fails.
 PyObject *handle_from_model(tn_model *model, PyObject *context_handle);
 PyObject *summary_from_model(const tn_model *model);
+
+// optimize.c
+
+// The fields of tenon.SelfCheck.
+PyObject *tuple_from_self_check(const tn_self_check *check);
 
 #endif

@@ -39,6 +39,7 @@ from tenon._inspection import (
 from tenon._model import Model, ModelMetadata, load
 from tenon._native import version as __version__
 from tenon._operators import get_include, register_functions, register_operator, register_plugin
+from tenon._optimize import Change, OptimizeReport, optimize
 from tenon._options import (
     ExecutionMode,
     ExecutionOrder,
@@ -51,6 +52,7 @@ from tenon._options import (
 )
 from tenon._pictures import PlotResult, PlotRow, cmd_plot, plot
 from tenon._providers import get_all_providers, get_available_providers, get_device
+from tenon._self_check import SelfCheck
 from tenon._session import InferenceSession, NodeArg
 from tenon._shapes import ValueShape, infer_shapes
 from tenon._sizes import Size, TensorType
@@ -60,6 +62,7 @@ __all__ = [
     "BenchResult",
     "BenchStep",
     "CancelledError",
+    "Change",
     "CheckResult",
     "Error",
     "ExecutionMode",
@@ -82,6 +85,7 @@ __all__ = [
     "Operator",
     "OperatorUse",
     "OpsetRange",
+    "OptimizeReport",
     "OutOfMemoryError",
     "OutputResult",
     "PlotResult",
@@ -90,6 +94,7 @@ __all__ = [
     "Registration",
     "RunOptions",
     "SampleResult",
+    "SelfCheck",
     "SessionOptions",
     "Size",
     "TensorShape",
@@ -113,6 +118,7 @@ __all__ = [
     "load",
     "merge",
     "ops",
+    "optimize",
     "plot",
     "register_functions",
     "register_operator",

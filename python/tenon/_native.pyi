@@ -75,6 +75,15 @@ def open_session(
 ) -> Session: ...
 def infer_shapes(model: Model, /) -> list[tuple[str, str, tuple[int | str | None, ...] | None]]: ...
 def check(model: Model, /) -> tuple[tuple[bool, str, str | None, str | None, str, int], ...]: ...
+def optimize(
+    model: Model, max_growth: float, check: bool, /
+) -> tuple[
+    Model,
+    tuple[tuple[str, int, int], ...],
+    tuple[int, int],
+    tuple[tuple[str, int], ...],
+    tuple[Any, float, str],
+]: ...
 def ops(
     context: Context, model: Model | None, /
 ) -> tuple[

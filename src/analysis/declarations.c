@@ -122,12 +122,14 @@ static tn_status infer_unreached(tn_graph *graph, void *state) {
   return tn_infer_nodes(state, graph);
 }
 
+void tn_inference_excuse_faults(tn_inference *inference) { inference->after_node = excuse_node; }
+
 tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph) {
   inference->declared.count = graph->model->value_count;
   TN_TRY(TN_NEW(&inference->arena, inference->declared.items, inference->declared.count));
   TN_TRY(tn_graph_visit_all(graph, note_declarations, inference));
-  inference->after_node = excuse_node;
   inference->spares_weights = true;
+  tn_inference_excuse_faults(inference);
   tn_status status = tn_infer_inputs(inference, graph);
   if (!status) return tn_infer_nodes(inference, graph);
   TN_TRY(tn_excuse(status));

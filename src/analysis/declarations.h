@@ -20,5 +20,7 @@ tn_status tn_lift_large_constants(tn_graph *graph);
 // Like tn_infer_graph, but it goes on past unknown operators and faulty nodes. Their results are as
 // the file declares them, or else unknown, and tn_known_operation gives NULL for those nodes.
 tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph);
+// Only sets `after_node` to go on in that way. Nothing is taken from the file's declarations.
+void tn_inference_excuse_faults(tn_inference *inference);
 
 #endif

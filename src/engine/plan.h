@@ -115,7 +115,6 @@ static inline const tn_routine *tn_routine_of(const tn_plan *plan, const tn_grap
 // The stages of compiling, in order.
 tn_status tn_widen_halves(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_fused_operators(tn_graph *graph, tn_inference *inference);
-tn_status tn_lower_pads(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_recurrences(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_batch_norms(tn_graph *graph, tn_inference *inference);
 tn_status tn_lower_views(tn_graph *graph, tn_inference *inference);

@@ -24,5 +24,7 @@ tn_onnx_form tn_onnx_form_of(const char *path);
 tn_status tn_onnx_write(tn_model *model, const char *path, tn_placement placement);
 // As a TN_UINT8 tensor, with every weight inside.
 tn_status tn_onnx_write_bytes(tn_model *model, tn_tensor **bytes);
+// The bytes that saving would write, external data included but not its padding.
+tn_status tn_onnx_measure(tn_model *model, uint64_t *size);
 
 #endif

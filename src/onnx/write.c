@@ -268,3 +268,19 @@ tn_status tn_onnx_write_bytes(tn_model *model, tn_tensor **bytes) {
   tn_arena_free(&w.arena);
   return status;
 }
+
+static tn_status add_external_size(tn_weight *weight, void *size) {
+  size_t count;
+  if (!weight->is_external || weight->in_memory) return NULL;
+  TN_TRY(tn_weight_check(weight, &count));
+  *(uint64_t *)size += tn_raw_size((tn_dtype)weight->type, count);
+  return NULL;
+}
+
+tn_status tn_onnx_measure(tn_model *model, uint64_t *size) {
+  writer w = {.model = model, .arena = {.context = model->arena.context}};
+  tn_status status = tn_visit_weights(&tn_model_message, model, embed_weight, &w);
+  *size = status ? 0 : encode(&w, NULL);
+  tn_arena_free(&w.arena);
+  return status ? status : tn_visit_weights(&tn_model_message, model, add_external_size, size);
+}

@@ -3,7 +3,7 @@
 // nonlinear "gate" whose own input is a polynomial in x. That is compared with each known function.
 #include <math.h>
 
-#include "graph/edit.h"
+#include "graph/builder.h"
 #include "graph/weight.h"
 #include "ops/elementwise.h"
 #include "passes/passes.h"
@@ -72,8 +72,9 @@ static bool include(stretch *s, tn_node *node) {
 }
 
 static bool is_arithmetic(const tn_node *node) {
-  return tn_node_is(node, "Add") || tn_node_is(node, "Sub") || tn_node_is(node, "Mul") ||
-         tn_node_is(node, "Div") || tn_node_is(node, "Pow");
+  return (tn_node_is(node, "Add") || tn_node_is(node, "Sub") || tn_node_is(node, "Mul") ||
+          tn_node_is(node, "Div") || tn_node_is(node, "Pow")) &&
+         tn_node_input(node, 0) && tn_node_input(node, 1) && tn_node_output(node, 0);
 }
 
 static bool express(stretch *s, const tn_value *value, polynomial *result) {
@@ -125,7 +126,9 @@ static bool same_polynomial(const polynomial *found, const polynomial *expected)
 }
 
 static bool gate_fits(const tn_inference *inference, const tn_node *gate, const activation *known) {
-  if (!tn_node_is(gate, known->gate)) return false;
+  if (!tn_node_is(gate, known->gate) || !tn_known_operation(inference, gate) ||
+      !tn_node_output(gate, 0))
+    return false;
   const tn_formula_params *params = tn_known_operation(inference, gate)->params;
   if (!params) return true;
   float constants[] = {params->alpha, params->beta};
@@ -163,11 +166,24 @@ static tn_status replace(tn_inference *inference, const stretch *s, tn_value *re
   return tn_infer_node(inference, fused);
 }
 
+// What is nearest to HardSwish in the opsets that lack it.
+static tn_status replace_with_gate(tn_inference *inference, const stretch *s, tn_value *result) {
+  tn_builder b = tn_builder_at(result->producer);
+  tn_value *gate = TN_BUILD(&b, "HardSigmoid", (tn_value *)s->x);
+  tn_build_float(&b, "alpha", 1.0 / 6);
+  TN_BUILD(&b, "Mul", (tn_value *)s->x, gate);
+  tn_build_result(&b, result);
+  TN_TRY(b.error);
+  for (size_t i = 0; i < s->count; i++) tn_node_remove(s->nodes[i]);
+  TN_TRY(tn_infer_node(inference, gate->producer));
+  return tn_infer_node(inference, b.last);
+}
+
 // Tries each value after the gate as the function's result.
 static tn_status try_input(tn_inference *inference, tn_node *gate, const tn_value *x,
-                           const activation *known) {
-  stretch inner = {x, gate, (size_t)TN_MAX(tn_known_facts(inference, x)->rank, 0),
-                   .budget = 4 * MAX_NODES};
+                           const activation *known, int opset) {
+  const tn_operand *facts = tn_known_facts(inference, x);
+  stretch inner = {x, gate, (size_t)TN_MAX(facts ? facts->rank : 0, 0), .budget = 4 * MAX_NODES};
   polynomial gate_input;
   polynomial expected = {0};
   memcpy(expected.terms[0], known->gate_input, sizeof known->gate_input);
@@ -184,29 +200,38 @@ static tn_status try_input(tn_inference *inference, tn_node *gate, const tn_valu
     polynomial found;
     if (express(&whole, result, &found) && same_polynomial(&found, &expected) &&
         is_sealed(&whole, result))
-      return replace(inference, &whole, result, known, gate_input.terms[0][1]);
+      return opset < known->opset
+                 ? replace_with_gate(inference, &whole, result)
+                 : replace(inference, &whole, result, known, gate_input.terms[0][1]);
   }
   return NULL;
 }
 
 // Tries each value before the gate as the function's input.
-static tn_status try_gate(tn_inference *inference, tn_node *gate, const activation *known) {
+static tn_status try_gate(tn_inference *inference, tn_node *gate, const activation *known,
+                          int opset) {
+  if (opset < known->opset && !tn_node_is(gate, "Clip")) return NULL;
   const tn_value *x = gate->inputs.items[0];
   if (tn_known_facts(inference, x)->type != TN_FLOAT32) return NULL;
   for (int hop = 0; hop < MAX_HOPS; hop++) {
-    TN_TRY(try_input(inference, gate, x, known));
+    TN_TRY(try_input(inference, gate, x, known, opset));
     if (gate->removed || !is_arithmetic(x->producer)) break;
     x = x->producer->inputs.items[tn_value_is_constant(x->producer->inputs.items[0])];
   }
   return NULL;
 }
 
-tn_status tn_recognize_activations(tn_graph *graph, tn_inference *inference) {
+tn_status tn_recognize_activations_for(tn_graph *graph, tn_inference *inference, int opset) {
+  size_t count = graph->nodes.count;
   for (size_t i = 0; i < graph->nodes.count; i++) {
     tn_node *node = graph->nodes.items[i];
     for (size_t j = 0; !node->removed && j < TN_COUNT_OF(activations); j++)
       if (gate_fits(inference, node, &activations[j]))
-        TN_TRY(try_gate(inference, node, &activations[j]));
+        TN_TRY(try_gate(inference, node, &activations[j], opset));
   }
-  return tn_graph_tidy(graph);
+  return graph->nodes.count > count ? tn_graph_tidy(graph) : NULL;
+}
+
+tn_status tn_recognize_activations(tn_graph *graph, tn_inference *inference) {
+  return tn_recognize_activations_for(graph, inference, TN_ANY_OPSET);
 }

@@ -1,7 +1,7 @@
 #include "graph/edit.h"
 #include "passes/passes.h"
 
-static bool is_used(const tn_node *node) {
+bool tn_node_is_used(const tn_node *node) {
   for (size_t i = 0; i < node->outputs.count; i++)
     if (node->outputs.items[i] && node->outputs.items[i]->uses) return true;
   return false;
@@ -11,7 +11,7 @@ static tn_status remove_dead_nodes(tn_graph *graph, void *unused) {
   (void)unused;
   // Backwards, so that one sweep follows a dead chain to its start.
   for (size_t i = graph->nodes.count; i--;)
-    if (!is_used(graph->nodes.items[i])) tn_node_remove(graph->nodes.items[i]);
+    if (!tn_node_is_used(graph->nodes.items[i])) tn_node_remove(graph->nodes.items[i]);
   return tn_graph_tidy(graph);
 }
 

@@ -3,22 +3,22 @@
 #include "ops/random.h"
 #include "passes/passes.h"
 
-// A Constant node's tensor becomes a weight as it is, without being read.
-static tn_status lift_constant(tn_inference *inference, tn_node *node, bool *lifted) {
+tn_status tn_lift_constant(tn_inference *inference, tn_node *node) {
+  if (!tn_node_is(node, "Constant")) return NULL;
   const tn_attribute *attribute = tn_node_attribute(node, "value");
   tn_value *output = tn_node_output(node, 0);
-  *lifted = tn_node_is(node, "Constant") && node->attributes.count == 1 && attribute &&
-            attribute->tensor && node->outputs.count == 1 && output;
-  if (!*lifted) return NULL;
+  if (node->attributes.count != 1 || !attribute || !attribute->tensor || node->outputs.count != 1 ||
+      !output)
+    return NULL;
   tn_node_remove(node);
   TN_TRY(tn_value_set_weight(output, attribute->tensor));
   tn_operand *facts;
   return tn_value_facts(inference, output, &facts);
 }
 
-static bool only_passes_on(const tn_inference *inference, const tn_node *node) {
+bool tn_only_passes_on(const tn_inference *inference, const tn_node *node) {
   const tn_value *output = tn_node_output(node, 0);
-  if (!output || tn_value_is_output(output)) return false;
+  if (!output) return false;
   if (tn_node_is(node, "Dropout")) {
     const tn_value *mask = tn_node_output(node, 1);
     const tn_operand *training = tn_known_facts(inference, tn_node_input(node, 2));
@@ -37,11 +37,19 @@ static bool inputs_are_constant(const tn_node *node) {
   return true;
 }
 
-static bool outputs_are_known(const tn_inference *inference, const tn_node *node) {
+bool tn_outputs_are_known(const tn_inference *inference, const tn_node *node) {
   for (size_t i = 0; i < node->outputs.count; i++)
     if (node->outputs.items[i] && !tn_known_facts(inference, node->outputs.items[i])->tensor)
       return false;
   return true;
+}
+
+tn_status tn_evaluate_constant_node(tn_inference *inference, const tn_node *node) {
+  tn_call call;
+  TN_TRY(tn_inference_call(inference, node, true, &call));
+  // Nothing is kept about outputs without a name, so the call must be inferred again.
+  TN_TRY(tn_operation_infer(tn_known_operation(inference, node), &call));
+  return tn_operation_evaluate(tn_known_operation(inference, node), &call, &inference->elements);
 }
 
 static tn_status fold_subgraph(tn_graph *graph, void *inference) {
@@ -63,27 +71,22 @@ static tn_status take_branch(tn_inference *inference, tn_node *node, bool condit
 }
 
 static tn_status fold_node(tn_inference *inference, tn_node *node) {
-  bool lifted;
-  TN_TRY(lift_constant(inference, node, &lifted));
-  if (lifted) return NULL;
+  TN_TRY(tn_lift_constant(inference, node));
+  if (node->removed) return NULL;
   TN_TRY(tn_infer_node(inference, node));
   const uint8_t *condition =
       tn_node_is(node, "If") ? tn_known_facts(inference, node->inputs.items[0])->data : NULL;
   if (condition) return take_branch(inference, node, *condition);
   if (tn_node_has_graphs(node)) return tn_node_visit_graphs(node, fold_subgraph, inference);
-  if (only_passes_on(inference, node)) {
+  if (tn_only_passes_on(inference, node) && !tn_value_is_output(node->outputs.items[0])) {
     tn_value_replace_uses(node->outputs.items[0], node->inputs.items[0]);
     tn_node_remove(node);
     return NULL;
   }
   if (!tn_node_is_foldable(inference, node)) return NULL;
-  if (!outputs_are_known(inference, node)) {
+  if (!tn_outputs_are_known(inference, node)) {
     if (!inputs_are_constant(node)) return NULL;
-    tn_call call;
-    TN_TRY(tn_inference_call(inference, node, true, &call));
-    // Nothing is kept about outputs without a name, so the call must be inferred again.
-    TN_TRY(tn_operation_infer(tn_known_operation(inference, node), &call));
-    TN_TRY(tn_operation_evaluate(tn_known_operation(inference, node), &call, &inference->elements));
+    TN_TRY(tn_evaluate_constant_node(inference, node));
   }
   tn_node_remove(node);
   for (size_t i = 0; i < node->outputs.count; i++) {

@@ -5,6 +5,8 @@
 #include "ops/reduce.h"
 #include "passes/passes.h"
 
+enum { LAYER_NORM_OPSET = 17, RMS_NORM_OPSET = 23 };
+
 // The entries before X are nodes.
 enum {
   RESULT,
@@ -82,9 +84,10 @@ static tn_status replace(tn_inference *inference, const tn_match *match, int axi
     if (match->values[i]) replaced[count++] = match->values[i]->producer;
   tn_value *inputs[] = {match->values[X], match->values[SCALE], match->values[SHIFT]};
   tn_value *result = match->values[RESULT];
-  tn_node_spec spec = {"RMSNormalization", 23, inputs, 2, result};
+  tn_node_spec spec = {"RMSNormalization", RMS_NORM_OPSET, inputs, 2, result};
   if (match->values[MEAN])
-    spec = (tn_node_spec){"LayerNormalization", 17, inputs, inputs[2] ? 3 : 2, result};
+    spec =
+        (tn_node_spec){"LayerNormalization", LAYER_NORM_OPSET, inputs, inputs[2] ? 3 : 2, result};
   tn_node *fused;
   TN_TRY(tn_graph_add_node(result->graph, &spec, &fused));
   TN_TRY(tn_node_add_attribute(
@@ -100,8 +103,19 @@ static bool is_absent_or(const tn_value *value, const tn_operand *x, float expec
   return !value || (tn_value_scalar(value, (size_t)x->rank, &found) && found == expected);
 }
 
-static tn_status try_match(tn_inference *inference, const tn_match *match) {
+// The operators allow broadcasting, but some runtimes take only a value for each normalized place.
+static bool spans_axes(const tn_inference *inference, const tn_value *value, const tn_operand *x,
+                       int axis) {
+  const tn_operand *own = tn_known_facts(inference, value);
+  return !value || (own->rank == x->rank - axis &&
+                    !memcmp(own->dims, x->dims + axis, (size_t)own->rank * sizeof *own->dims));
+}
+
+static tn_status try_match(tn_inference *inference, const tn_match *match, int opset) {
   tn_value *const *values = match->values;
+  if (opset < (values[MEAN] ? LAYER_NORM_OPSET : RMS_NORM_OPSET)) return NULL;
+  for (int i = 0; i < X; i++)
+    if (values[i] && !tn_known_operation(inference, values[i]->producer)) return NULL;
   const tn_operand *x = tn_known_facts(inference, values[X]);
   int axis;
   TN_TRY(first_reduced_axis(inference, values[VARIANCE]->producer, &axis));
@@ -113,10 +127,15 @@ static tn_status try_match(tn_inference *inference, const tn_match *match) {
       !is_absent_or(values[EXPONENT], x, 2) || !is_absent_or(values[ONE], x, 1) ||
       !fits_inside(inference, values[SCALE], x) || !fits_inside(inference, values[SHIFT], x))
     return NULL;
+  if (opset != TN_ANY_OPSET && (!spans_axes(inference, values[SCALE], x, axis) ||
+                                !spans_axes(inference, values[SHIFT], x, axis)))
+    return NULL;
   return replace(inference, match, axis, epsilon);
 }
 
-tn_status tn_recognize_layer_norms(tn_graph *graph, tn_inference *inference) {
+tn_status tn_recognize_layer_norms_for(tn_graph *graph, tn_inference *inference, int opset) {
+  if (opset < LAYER_NORM_OPSET) return NULL;
+  size_t count = graph->nodes.count;
   // Backwards, so that a norm is met at its last node.
   for (size_t i = graph->nodes.count; i--;) {
     const tn_node *node = graph->nodes.items[i];
@@ -127,8 +146,12 @@ tn_status tn_recognize_layer_norms(tn_graph *graph, tn_inference *inference) {
       write_pattern((extent)(form / 2 / DIVISIONS), (division)(form / 2 % DIVISIONS), form % 2,
                     pattern);
       if (tn_match_pattern(pattern, tn_node_output(node, 0), &match))
-        TN_TRY(try_match(inference, &match));
+        TN_TRY(try_match(inference, &match, opset));
     }
   }
-  return tn_graph_tidy(graph);
+  return graph->nodes.count > count ? tn_graph_tidy(graph) : NULL;
+}
+
+tn_status tn_recognize_layer_norms(tn_graph *graph, tn_inference *inference) {
+  return tn_recognize_layer_norms_for(graph, inference, TN_ANY_OPSET);
 }

@@ -14,6 +14,8 @@ MAX_ELEMENTS = 40_000
 class RandomGraph:
     """Each step adds a few nodes after an existing value. ONNX's own inference tracks shapes."""
 
+    opset = OPSET
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
@@ -68,7 +70,7 @@ class RandomGraph:
     def node(self, op_type, *inputs, outputs=1, **attributes):
         names = [f"v{len(self.types) + i}" for i in range(outputs)]
         node = helper.make_node(op_type, inputs, names, **attributes)
-        schema = onnx.defs.get_schema(op_type, OPSET)
+        schema = onnx.defs.get_schema(op_type, self.opset)
         known = {name: self.weights[name] for name in inputs if name in self.weights}
         types = {name: self.types[name] for name in inputs if name}
         self.types |= onnx.shape_inference.infer_node_outputs(schema, node, types, known)

@@ -1,8 +1,8 @@
 // Zeros padded around an image become part of the convolution or the average that reads it.
-#include "engine/plan.h"
 #include "graph/edit.h"
 #include "ops/pad.h"
 #include "ops/window.h"
+#include "passes/passes.h"
 
 // The first in which an average can count its padding.
 enum { COUNTING_OPSET = 7 };
@@ -15,7 +15,7 @@ static bool can_pad_more(const tn_node *node, const tn_window_params *window) {
   return !window->ceil_mode && node->opset >= COUNTING_OPSET;
 }
 
-static tn_status absorb_pad(tn_inference *inference, tn_node *node, tn_node *pad) {
+tn_status tn_absorb_pad(tn_inference *inference, tn_node *node, tn_node *pad) {
   const tn_window_params *window = tn_known_operation(inference, node)->params;
   tn_call call;
   TN_TRY(tn_inference_call(inference, pad, false, &call));
@@ -53,7 +53,7 @@ tn_status tn_lower_pads(tn_graph *graph, tn_inference *inference) {
     if (!tn_node_is(node, "Conv") && !tn_node_is(node, "AveragePool")) continue;
     tn_node *pad = node->inputs.items[0]->producer;
     if (pad && pad->graph == graph && tn_node_is(pad, "Pad"))
-      TN_TRY(absorb_pad(inference, node, pad));
+      TN_TRY(tn_absorb_pad(inference, node, pad));
   }
   return graph->nodes.count > count ? tn_graph_tidy(graph) : NULL;
 }
