@@ -53,7 +53,8 @@ bool set_attribute(tn_context *context, tn_node *node, tn_attribute_info info, P
   tn_tensor *tensor = NULL;
   PyObject *keeper = NULL;
   void *memory = PyMem_Calloc(info.count + 1, sizeof(tn_bytes));
-  bool is_taken = memory || PyErr_NoMemory();
+  if (!memory) PyErr_NoMemory();
+  bool is_taken = memory != NULL;
   info.items = info.kind == TN_ATTRIBUTE_TENSOR ? &tensor : memory;
   for (size_t i = 0; is_taken && i < info.count; i++) {
     PyObject *item = PyTuple_GetItem(items, (Py_ssize_t)i);

@@ -1,9 +1,9 @@
 // Changing a graph through the public interface. Arguments are checked before anything changes.
-#include "tenon/edit.h"
+#include "commands/edit.h"
 
 #include "graph/edit.h"
 
-static tn_arena *start_edit(const tn_graph *graph) {
+tn_arena *tn_start_edit(const tn_graph *graph) {
   graph->model->has_open_edits = true;
   tn_model_forget_survey(graph->model);
   return &graph->model->arena;
@@ -13,11 +13,10 @@ static tn_status copy_text(tn_arena *arena, const char *text, const char **copy)
   return text ? tn_arena_copy(arena, text, strlen(text), copy) : NULL;
 }
 
-static tn_status check_visible(const tn_graph *graph, const tn_value *value) {
+tn_status tn_check_visible(const tn_graph *graph, const tn_value *value) {
   const tn_graph *around = graph;
-  while (value && around && around != value->graph)
-    around = around->owner ? around->owner->graph : NULL;
-  if (around) return NULL;
+  while (value && around != value->graph && around->owner) around = around->owner->graph;
+  if (!value || around == value->graph) return NULL;
   return tn_fail(TN_BAD_ARGUMENT, "'%s' belongs to another %s", value->name,
                  value->graph->model == graph->model ? "subgraph" : "model");
 }
@@ -68,7 +67,7 @@ static tn_status import_domain(tn_model *model, const char *domain, int wanted, 
 static tn_status check_new_node(const tn_graph *graph, const tn_new_node *given) {
   if (!given->op_type || !*given->op_type)
     return tn_fail(TN_BAD_ARGUMENT, "a node needs an operator type");
-  for (size_t i = 0; i < given->input_count; i++) TN_TRY(check_visible(graph, given->inputs[i]));
+  for (size_t i = 0; i < given->input_count; i++) TN_TRY(tn_check_visible(graph, given->inputs[i]));
   for (size_t i = 0; given->outputs && i < given->output_count; i++) {
     const char *name = given->outputs[i];
     if (!name || !*name) continue;
@@ -98,7 +97,7 @@ static tn_status name_outputs(tn_node *node, const tn_new_node *given) {
 tn_status tn_edit_add_node(tn_graph *graph, const tn_new_node *description, tn_node **node) {
   *node = NULL;
   TN_TRY(check_new_node(graph, description));
-  tn_arena *arena = start_edit(graph);
+  tn_arena *arena = tn_start_edit(graph);
   tn_node *added;
   TN_TRY(TN_NEW(arena, added, 1));
   *added = (tn_node){.graph = graph, .id = graph->model->node_count++, .removed = true};
@@ -122,14 +121,14 @@ tn_status tn_edit_add_node(tn_graph *graph, const tn_new_node *description, tn_n
 }
 
 void tn_edit_remove_node(tn_node *node) {
-  start_edit(node->graph);
+  tn_start_edit(node->graph);
   tn_node_remove(node);
 }
 
 tn_status tn_edit_set_input(tn_node *node, size_t index, tn_value *value) {
   TN_TRY(check_present(node));
-  TN_TRY(check_visible(node->graph, value));
-  tn_arena *arena = start_edit(node->graph);
+  TN_TRY(tn_check_visible(node->graph, value));
+  tn_arena *arena = tn_start_edit(node->graph);
   if (index >= node->inputs.count) {
     tn_value **inputs;
     TN_TRY(TN_NEW(arena, inputs, tn_size_add(index, 1)));
@@ -199,7 +198,7 @@ tn_status tn_edit_set_attribute(tn_node *node, const tn_attribute_info *attribut
     return tn_fail(TN_UNSUPPORTED,
                    "the attribute '%s' is a graph; edit that graph, or replace the node",
                    attribute->name);
-  tn_arena *arena = start_edit(node->graph);
+  tn_arena *arena = tn_start_edit(node->graph);
   if (attribute->kind == TN_ATTRIBUTE_UNDEFINED) {
     tn_node_remove_attribute(node, attribute->name);
     return NULL;
@@ -237,7 +236,7 @@ tn_status tn_edit_add_input(tn_graph *graph, const tn_port_info *description, tn
       description->rank > TN_MAX_RANK)
     return tn_fail(TN_BAD_ARGUMENT, "the input '%s' needs an element type and at most %d axes",
                    description->name, TN_MAX_RANK);
-  tn_arena *arena = start_edit(graph);
+  tn_arena *arena = tn_start_edit(graph);
   tn_port *port;
   TN_TRY(TN_NEW(arena, port, 1));
   TN_TRY(declare_tensor(arena, description, &port->type));
@@ -252,7 +251,7 @@ tn_status tn_edit_remove_input(tn_value *value) {
   tn_graph *graph = value->graph;
   if (!value->is_input || graph->owner)
     return tn_fail(TN_BAD_ARGUMENT, "'%s' is not an input of the model", value->name);
-  start_edit(graph);
+  tn_start_edit(graph);
   size_t kept = 0;
   for (size_t i = 0; i < graph->inputs.count; i++)
     if (graph->inputs.items[i]->value != value)
@@ -265,9 +264,9 @@ tn_status tn_edit_remove_input(tn_value *value) {
 tn_status tn_edit_set_outputs(tn_graph *graph, tn_value *const *values, size_t count) {
   for (size_t i = 0; i < count; i++) {
     if (!values[i]) return tn_fail(TN_BAD_ARGUMENT, "an output cannot be left out");
-    TN_TRY(check_visible(graph, values[i]));
+    TN_TRY(tn_check_visible(graph, values[i]));
   }
-  start_edit(graph);
+  tn_start_edit(graph);
   return tn_graph_set_outputs(graph, values, count);
 }
 
@@ -275,7 +274,7 @@ tn_status tn_edit_set_weight(tn_value *value, const tn_tensor *tensor) {
   if (value->sparse_weight || (value->is_input && !value->weight))
     return tn_fail(TN_BAD_ARGUMENT, "'%s' is %s; replace it with a new weight", value->name,
                    value->sparse_weight ? "a sparse weight" : "an input");
-  start_edit(value->graph);
+  tn_start_edit(value->graph);
   tn_weight stored;
   TN_TRY(store_tensor(value->graph->model, tensor, &stored));
   if (value->weight) {
@@ -320,7 +319,7 @@ tn_status tn_edit_remove_weight(tn_value *value) {
   if (!tn_value_is_constant(value))
     return tn_fail(TN_BAD_ARGUMENT, "'%s' is not a weight", value->name);
   tn_graph *graph = value->graph;
-  start_edit(graph);
+  tn_start_edit(graph);
   if (value->weight)
     remove_pointer(graph->weights.items, &graph->weights.count, value->weight);
   else
@@ -335,72 +334,6 @@ tn_status tn_edit_rename(tn_value *value, const char *name) {
   TN_TRY(check_free(value->graph, name));
   if (is_alive(tn_graph_find(value->graph, name)))
     return tn_fail(TN_BAD_ARGUMENT, "the name '%s' is taken", name);
-  start_edit(value->graph);
+  tn_start_edit(value->graph);
   return tn_value_rename(value, name);
-}
-
-// The nodes between `value` and `result`, by id. Nodes are numbered as they were made, so the walk
-// need not go past the value's own.
-static tn_status find_between(tn_arena *arena, const tn_value *value, const tn_value *result,
-                              tn_map *between) {
-  TN_LIST(const tn_value *) waiting = {0};
-  TN_APPEND(arena, waiting, result);
-  while (waiting.count) {
-    const tn_value *next = waiting.items[--waiting.count];
-    tn_node *node = next ? next->producer : NULL;
-    if (!node || (next != result && value->producer && node->id <= value->producer->id) ||
-        tn_map_get(between, &node->id, sizeof node->id))
-      continue;
-    TN_TRY(tn_map_put(arena, between, &node->id, sizeof node->id, node));
-    for (size_t i = 0; i < node->inputs.count; i++)
-      TN_APPEND(arena, waiting, node->inputs.items[i]);
-  }
-  return NULL;
-}
-
-static tn_status redirect_readers(tn_arena *arena, tn_value *value, tn_value *replacement) {
-  tn_map between = {0};
-  TN_TRY(find_between(arena, value, replacement, &between));
-  for (tn_use *use = value->uses, *next; use; use = next) {
-    next = use->next;
-    const tn_node *reader = tn_use_node_in(value->graph, use);
-    if (reader && !tn_map_get(&between, &reader->id, sizeof reader->id) && use->node)
-      tn_use_redirect(use, replacement);
-  }
-  return NULL;
-}
-
-// Only a node's result that is no output yet can take an output's name. Others go through Identity.
-static tn_status redirect_outputs(tn_value *value, tn_value *replacement) {
-  tn_graph *graph = value->graph;
-  if (!replacement->producer || replacement->graph != graph || tn_value_is_output(replacement)) {
-    tn_node *identity;
-    TN_TRY(tn_edit_add_node(
-        graph,
-        &(tn_new_node){"Identity", .inputs = &replacement, .input_count = 1, .output_count = 1},
-        &identity));
-    replacement = identity->outputs.items[0];
-  }
-  if (!value->is_input) {
-    const char *name = value->name;
-    tn_value *spare;
-    TN_TRY(tn_graph_add_value(graph, name, &spare));
-    TN_TRY(tn_value_rename(value, spare->name));
-    TN_TRY(tn_value_rename(replacement, name));
-  }
-  for (tn_use *use = value->uses, *next; use; use = next) {
-    next = use->next;
-    if (!use->node) tn_use_redirect(use, replacement);
-  }
-  return NULL;
-}
-
-tn_status tn_edit_replace(tn_value *value, tn_value *replacement) {
-  if (!replacement) return tn_fail(TN_BAD_ARGUMENT, "'%s' needs a replacement", value->name);
-  TN_TRY(check_visible(value->graph, replacement));
-  if (value == replacement) return NULL;
-  tn_arena arena = {start_edit(value->graph)->context};
-  tn_status status = redirect_readers(&arena, value, replacement);
-  tn_arena_free(&arena);
-  return status || !tn_value_is_output(value) ? status : redirect_outputs(value, replacement);
 }
