@@ -38,5 +38,6 @@ extern const cli_command optimize_command;
 extern const cli_command plot_command;
 extern const cli_command run_command;
 extern const cli_command select_command;
+extern const cli_command view_command;
 
 #endif

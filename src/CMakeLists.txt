@@ -22,6 +22,10 @@ add_library(tenon_objects OBJECT ${sources})
 target_compile_definitions(tenon_objects PRIVATE TN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_objects PUBLIC tenon_settings m Threads::Threads ${CMAKE_DL_LIBS})
 
+include(report/page/embed.cmake)
+embed_page(${CMAKE_CURRENT_SOURCE_DIR}/report/page ${CMAKE_CURRENT_BINARY_DIR}/page_files.inc)
+set_property(SOURCE report/page.c PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
 add_kernels(plain)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_kernels(neon)

@@ -23,5 +23,6 @@
 #include "tenon/shapes.h"
 #include "tenon/status.h"
 #include "tenon/tensor.h"
+#include "tenon/view.h"
 
 #endif

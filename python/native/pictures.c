@@ -58,4 +58,22 @@ static PyObject *plot(PyObject *Py_UNUSED(module), PyObject *arguments) {
   return fields;
 }
 
-PyMethodDef picture_functions[] = {{"plot", plot, METH_VARARGS}, {NULL}};
+static PyObject *view(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  PyObject *handle;
+  const char *page;
+  tn_view_options options = {0};
+  if (!PyArg_ParseTuple(arguments, "OyO&O&", &handle, &page, parse_optional_path, &options.profile,
+                        parse_optional_path, &options.title))
+    return NULL;
+  tn_model *model = model_of(handle);
+  if (!model) return NULL;
+  tn_view_summary summary;
+  library_call call = {0};
+  call_release_gil(&call);
+  if (!call_finish(&call, tn_view_model(model, page, &options, &summary))) return NULL;
+  return Py_BuildValue("nnn", (Py_ssize_t)summary.node_count, (Py_ssize_t)summary.step_count,
+                       (Py_ssize_t)summary.unplaced_step_count);
+}
+
+PyMethodDef picture_functions[] = {
+    {"plot", plot, METH_VARARGS}, {"view", view, METH_VARARGS}, {NULL}};

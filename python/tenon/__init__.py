@@ -50,7 +50,7 @@ from tenon._options import (
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
-from tenon._pictures import PlotResult, PlotRow, cmd_plot, plot
+from tenon._pictures import PlotResult, PlotRow, ViewSummary, cmd_plot, plot, view
 from tenon._providers import get_all_providers, get_available_providers, get_device
 from tenon._self_check import SelfCheck
 from tenon._session import InferenceSession, NodeArg
@@ -102,6 +102,7 @@ __all__ = [
     "UnsupportedError",
     "Value",
     "ValueShape",
+    "ViewSummary",
     "__version__",
     "bench",
     "check",
@@ -127,4 +128,5 @@ __all__ = [
     "select",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "view",
 ]

@@ -102,6 +102,9 @@ def plot(
 ) -> tuple[tuple[tuple[Any, ...], ...], int, str, str]:
     """The rows, the number of runs, the CSV and the bars."""
 
+def view(
+    model: Model, page: bytes, profile: bytes | None, title: bytes | None, /
+) -> tuple[int, int, int]: ...
 def describe_session(
     session: Session, /
 ) -> tuple[tuple[Port, ...], tuple[Port, ...], Summary, int]:

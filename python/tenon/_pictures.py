@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from tenon import _arguments, _native
 from tenon._context import context
+from tenon._model import ModelLike, own_handle
 
 PlotKind: TypeAlias = Literal["profile_op", "profile_node"]
 
@@ -40,6 +41,10 @@ class PlotResult:
         return self.bars
 
 
+def _encoded(title: str | None) -> bytes | None:
+    return None if title is None else title.encode(errors="surrogateescape")
+
+
 def plot(
     profile: _arguments.Path,
     kind: PlotKind = "profile_op",
@@ -58,7 +63,7 @@ def plot(
         os.fsencode(profile),
         kind,
         with_shape,
-        None if title is None else title.encode(errors="surrogateescape"),
+        _encoded(title),
         _arguments.optional_path(table),
         _arguments.optional_path(output),
     )
@@ -92,3 +97,29 @@ def cmd_plot(
         print(result.csv, *(f"[plot_profile] save {path!r}" for path in saved), sep="\n")
     if not saved:
         print(result, end="")
+
+
+class ViewSummary(NamedTuple):
+    node_count: int
+    """On the page, which shows a function's body once for each call."""
+    step_count: int
+    unplaced_step_count: int
+    """The profile's steps that name no node, such as a runtime's own fusions."""
+
+
+def view(
+    model: ModelLike,
+    output: _arguments.Path,
+    *,
+    profile: _arguments.Path | None = None,
+    title: str | None = None,
+) -> ViewSummary:
+    """Writes one HTML page that shows the graph and, given a profile, the time of each node."""
+    return ViewSummary._make(
+        _native.view(
+            own_handle(model),
+            os.fsencode(output),
+            _arguments.optional_path(profile),
+            _encoded(title),
+        )
+    )

@@ -143,7 +143,8 @@ typedef struct sharing {
 static tn_status share_data_file(tn_weight *weight, void *state) {
   const sharing *s = state;
   const char *location = weight->is_external ? tn_external_location(weight) : NULL;
-  tn_buffer *file = location && !weight->file ? tn_map_get_name(&s->model->data_files, location) : NULL;
+  tn_buffer *file =
+      location && !weight->file ? tn_map_get_name(&s->model->data_files, location) : NULL;
   if (!file || tn_map_get_name(&s->copy->data_files, location)) return NULL;
   TN_TRY(tn_arena_adopt(&s->copy->holdings, tn_buffer_release, tn_buffer_retain(file)));
   return tn_map_put_name(&s->copy->holdings, &s->copy->data_files, location, file);
@@ -152,6 +153,29 @@ static tn_status share_data_file(tn_weight *weight, void *state) {
 tn_status tn_share_data_files(tn_model *copy, const tn_model *model) {
   if (!model->data_files.count) return NULL;
   return tn_visit_weights(&tn_model_message, copy, share_data_file, &(sharing){copy, model});
+}
+
+typedef struct sparing {
+  const char *path, *model_path;
+  const char *last_location;
+} sparing;
+
+static tn_status spare_data_file(tn_weight *weight, void *state) {
+  sparing *s = state;
+  const char *location = weight->is_external ? tn_external_location(weight) : NULL;
+  if (!location || !strcmp(location, s->last_location)) return NULL;
+  s->last_location = location;
+  char file[PATH_MAX];
+  (void)snprintf(file, sizeof file, "%.*s%s", (int)folder_length(s->model_path), s->model_path,
+                 location);
+  return tn_output_spare(s->path, file);
+}
+
+tn_status tn_spare_model_files(const char *path, tn_model *model) {
+  TN_TRY(tn_output_spare(path, model->path));
+  if (!path || !model->path || !model->data_files.count) return NULL;
+  return tn_visit_weights(&tn_model_message, model, spare_data_file,
+                          &(sparing){path, model->path, ""});
 }
 
 tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t size,

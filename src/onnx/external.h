@@ -16,12 +16,14 @@ tn_status tn_inherit_file_links(tn_model *heir, const tn_model *model);
 // The file of a model that went into this one and would be harmed if `path` were overwritten, or
 // NULL. `replaced` is a model's file that is overwritten along with it, or NULL if `path` is that.
 const char *tn_model_that_needs(const tn_model *model, const char *path, const char *replaced);
+// Fails with TN_BAD_ARGUMENT if a report at `path` would replace the model's file or a data file.
+tn_status tn_spare_model_files(const char *path, tn_model *model);
 // Maps the weight's data file, once per model. `size` serves where the weight gives no length.
 tn_status tn_find_external_data(tn_model *model, const tn_weight *weight, size_t size,
                                 tn_buffer **storage, tn_bytes *raw);
 
-// Enters, by address, the weights that should not move to a data file. Fewer of them are entered for
-// a model that is `over_limit`, which cannot be saved otherwise.
+// Enters, by address, the weights that should not move to a data file. Fewer of them are entered
+// for a model that is `over_limit`, which cannot be saved otherwise.
 tn_status tn_pin_weights(tn_model *model, bool over_limit, tn_arena *arena, tn_map *pinned);
 
 #endif

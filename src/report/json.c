@@ -34,6 +34,10 @@ tn_json_value *tn_json_integer(const tn_json_module *json, int64_t number) {
   return json->pack("I", (long long)number);
 }
 
+tn_json_value *tn_json_count(const tn_json_module *json, uint64_t count) {
+  return tn_json_integer(json, count > INT64_MAX ? INT64_MAX : (int64_t)count);
+}
+
 tn_json_value *tn_json_real(const tn_json_module *json, double number) {
   return isfinite(number) ? json->pack("f", number) : json->pack("n");
 }

@@ -14,6 +14,8 @@ tn_status tn_json_load(const tn_json_module **json);
 tn_json_value *tn_json_bytes(const tn_json_module *json, tn_bytes bytes);
 tn_json_value *tn_json_text(const tn_json_module *json, const char *text);
 tn_json_value *tn_json_integer(const tn_json_module *json, int64_t number);
+// Saturates at the largest int64.
+tn_json_value *tn_json_count(const tn_json_module *json, uint64_t count);
 // JSON has no NaN or infinity; they become null.
 tn_json_value *tn_json_real(const tn_json_module *json, double number);
 tn_json_value *tn_json_dims(const tn_json_module *json, int rank, const int64_t *dims);

@@ -1,0 +1,143 @@
+// What is drawn of one graph: a box for each node and port, and a wire for each value.
+
+const FONTS = {
+  title: "600 13px system-ui, sans-serif",
+  small: "11px system-ui, sans-serif",
+};
+const BOX = { padding: 9, title: 24, line: 15, foot: 5, narrowest: 84, widest: 260, name: 150 };
+const MAX_WEIGHT_LINES = 4;
+const MAX_SHAPE_LABELS = 4;
+
+const ruler = document.createElement("canvas").getContext("2d");
+const widthCache = { title: new Map(), small: new Map() };
+
+function textWidth(text, font) {
+  let width = widthCache[font].get(text);
+  if (width === undefined) {
+    ruler.font = FONTS[font];
+    widthCache[font].set(text, (width = ruler.measureText(text).width));
+  }
+  return width;
+}
+
+function weightLines(node) {
+  const lines = [];
+  node.inputs.forEach((input, index) => {
+    if (!input?.storage) return;
+    const isBrief = input.elements && input.elements.length <= 22;
+    const label = parameterName(node.operator.inputs, index, node.inputs.length);
+    lines.push({
+      left: `${label}  ${isBrief ? `= ${input.elements}` : shapeText(input)}`,
+      right: input.storage.bytes >= 1000 ? bytesText(input.storage.bytes) : "",
+    });
+  });
+  if (lines.length <= MAX_WEIGHT_LINES) return lines;
+  const rest = lines.splice(MAX_WEIGHT_LINES - 1);
+  return [...lines, { left: `${rest.length} more weights`, right: "" }];
+}
+
+function nodeBox(node) {
+  const graphLines = node.graphs.map((graph) => ({
+    left: `▸ ${graph.kind === "subgraph" ? graph.role : "function"}`,
+    right: plural(graph.nodes.length, "node"),
+    graph,
+  }));
+  return {
+    kind: "node",
+    item: node,
+    title: node.operator.name,
+    name: node.name,
+    lines: [...weightLines(node), ...graphLines],
+    showsCount: Boolean(node.expression) || node.multiplyAdds > 0,
+    showsTime: node.steps.length > 0 || node.time > 0,
+  };
+}
+
+const PORT_NOTES = { input: "input", output: "output", outer: "from outside", missing: "undefined" };
+
+function portBox(kind, value) {
+  return { kind, item: value, title: value.name, name: PORT_NOTES[kind], lines: [] };
+}
+
+// Outputs of one shape share a label. A few different ones lie side by side, and many get none.
+function labelWires(box) {
+  const texts = box.wires.map((wire) => shapeText(wire.value));
+  const isShared = texts.every((text) => text === texts[0]);
+  const labelled = isShared ? texts.slice(0, 1) : texts.length <= MAX_SHAPE_LABELS ? texts : [];
+  box.labels = labelled.map((text, index) => ({
+    text,
+    value: box.wires[index].value,
+    width: textWidth(text, "small") + 10,
+  }));
+  const span = box.labels.reduce((sum, label) => sum + label.width + 4, 0);
+  if (box.labels.length > 1) box.width = Math.max(box.width, span);
+  box.breadth = Math.max(box.width, span);
+  let left = -span / 2;
+  for (const label of box.labels) {
+    label.offset = left + label.width / 2 + 2;
+    left += label.width + 4;
+  }
+  box.wires.forEach((wire, index) => {
+    const spread = ((index + 0.5) / box.wires.length - 0.5) * Math.min(box.width - 20, 16 * texts.length);
+    wire.offset = box.labels.length > 1 ? box.labels[index].offset : spread;
+  });
+}
+
+function measureBox(box) {
+  // Measuring thousands of different names would be slow. They are cut to fit when drawn.
+  let width = Math.max(
+    textWidth(shortened(box.title, 60), "title"),
+    Math.min(box.name.length * 6.6, BOX.name),
+    box.showsCount || box.showsTime ? 130 : 0,
+  );
+  for (const { left, right } of box.lines) {
+    width = Math.max(width, textWidth(left, "small") + (right ? textWidth(right, "small") + 12 : 0));
+  }
+  box.width = Math.ceil(Math.min(Math.max(width + 2 * BOX.padding + 1, BOX.narrowest), BOX.widest));
+  const lineCount = 1 + box.lines.length + (box.showsCount ? 1 : 0) + (box.showsTime ? 1 : 0);
+  box.height = BOX.title + lineCount * BOX.line + BOX.foot;
+  labelWires(box);
+}
+
+function makeBoxes(graph) {
+  const boxes = [];
+  const boxOf = new Map();
+  const wireOf = new Map();
+  const add = (box) => {
+    boxes.push(Object.assign(box, { wires: [], sources: [], targets: [] }));
+    if (!boxOf.has(box.item)) boxOf.set(box.item, box);
+    return box;
+  };
+  const addWire = (source, value) => {
+    if (!value) return;
+    source.wires.push({ value, source, targets: [] });
+    wireOf.set(value, source.wires.at(-1));
+  };
+  const connect = (value, target) => {
+    if (!value || (value.storage && !wireOf.has(value))) return;
+    if (!wireOf.has(value)) addWire(add(portBox(value.graph ? "outer" : "missing", value)), value);
+    const wire = wireOf.get(value);
+    if (wire.targets.at(-1) === target) return;
+    wire.targets.push(target);
+    wire.source.targets.push(target);
+    target.sources.push(wire.source);
+  };
+
+  for (const input of graph.inputs) addWire(add(portBox("input", input)), input);
+  const nodes = graph.nodes.filter((node) => !isFolded(node));
+  for (const node of nodes) {
+    const box = add(nodeBox(node));
+    for (const output of node.outputs) addWire(box, output);
+  }
+  for (const node of nodes) {
+    for (const input of [...node.inputs, ...capturedBy(node)]) connect(input, boxOf.get(node));
+  }
+  for (const output of graph.outputs) connect(output, add(portBox("output", output)));
+  for (const box of boxes) {
+    if (box.wires.some((wire) => wire.targets.length)) {
+      box.wires = box.wires.filter((wire) => wire.targets.length);
+    }
+    measureBox(box);
+  }
+  return { boxes, boxOf, wireOf };
+}
