@@ -31,6 +31,7 @@ typedef struct cli_command {
 
 extern const cli_command bench_command;
 extern const cli_command check_command;
+extern const cli_command compare_command;
 extern const cli_command external_command;
 extern const cli_command merge_command;
 extern const cli_command ops_command;

@@ -1,11 +1,11 @@
-// The options that `run` and `bench` share.
+// The options that `run`, `bench` and `compare` share.
 #ifndef CLI_JOB_OPTIONS_H
 #define CLI_JOB_OPTIONS_H
 
 #include "command.h"
 
-// Includes those of the sample reader.
-extern struct poptOption job_options[];
+// Both include those of the sample reader. The first lacks --profile.
+extern struct poptOption session_options[], job_options[];
 
 tn_status read_job_options(const char *model, tn_job_options *job);
 

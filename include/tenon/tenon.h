@@ -3,6 +3,7 @@
 #define TENON_TENON_H
 
 #include "tenon/check.h"
+#include "tenon/compare.h"
 #include "tenon/context.h"
 #include "tenon/edit.h"
 #include "tenon/external.h"

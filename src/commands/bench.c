@@ -195,7 +195,7 @@ static tn_status take_first_sample(bench_command *bench) {
   if (sample->error) return tn_fail(TN_BAD_INPUT, "%s", sample->error);
   bench->inputs = sample->inputs;
   if (!sample->path) return NULL;
-  return tn_samples_note(bench->job.samples, "timing the first sample, '%s'", sample->path);
+  return tn_note(&bench->job.options->samples, "timing the first sample, '%s'", sample->path);
 }
 
 static tn_status measure(bench_command *bench) {

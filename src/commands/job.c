@@ -4,22 +4,6 @@
 #include "commands/samples.h"
 #include "measure/subject.h"
 
-// A state's output is needed even when the user asks to see only other values.
-static tn_status add_state_outputs(tn_job *job, tn_session_options *session) {
-  const tn_samples_options *samples = &job->options->samples;
-  const char **names;
-  TN_TRY(TN_NEW(&job->arena, names, session->output_count + samples->state_count));
-  memcpy(names, session->outputs, session->output_count * sizeof *names);
-  session->outputs = names;
-  for (size_t i = 0; i < samples->state_count; i++) {
-    TN_TRY(tn_state_output_name(&job->arena, samples->states[i], &names[session->output_count]));
-    size_t first = 0;
-    while (strcmp(names[first], names[session->output_count]) != 0) first++;
-    if (first == session->output_count) session->output_count++;
-  }
-  return NULL;
-}
-
 tn_status tn_job_open(tn_context *context, const tn_job_options *options, tn_job *job) {
   tn_arena empty = {.context = context};
   *job = (tn_job){.context = context,
@@ -29,7 +13,7 @@ tn_status tn_job_open(tn_context *context, const tn_job_options *options, tn_job
   if (!options->model) return tn_fail(TN_BAD_ARGUMENT, "no model is given");
 
   tn_session_options session = options->session;
-  if (session.output_count) TN_TRY(add_state_outputs(job, &session));
+  if (session.output_count) TN_TRY(tn_add_state_outputs(&job->arena, &options->samples, &session));
 
   job->loading.start_ns = tn_now_ns();
   TN_TRY(tn_session_open(context, options->model, &session, &job->session));

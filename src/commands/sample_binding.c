@@ -1,5 +1,4 @@
 // Matches what the user gave to the model's inputs.
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -44,9 +43,9 @@ static tn_status bind_file(tn_samples *samples, const char *path, tn_sample_targ
 static tn_status check_listing(const tn_samples *samples, const tn_sample_folder *folder) {
   const tn_folder_listing *listing = &folder->listing;
   if (listing->other_count)
-    TN_TRY(tn_samples_note(samples, "left out %zu file%s in '%s' by extension, such as '%s'",
-                           listing->other_count, listing->other_count == 1 ? "" : "s", folder->path,
-                           listing->first_other));
+    TN_TRY(tn_note(&samples->options, "left out %zu file%s in '%s' by extension, such as '%s'",
+                   listing->other_count, listing->other_count == 1 ? "" : "s", folder->path,
+                   listing->first_other));
   if (!listing->samples.count)
     return tn_fail(TN_BAD_INPUT, "'%s' has no .npy, .npz or .pb files and no pictures",
                    folder->path);
@@ -143,15 +142,30 @@ static tn_status bind_arguments(tn_samples *samples) {
   return NULL;
 }
 
-tn_status tn_state_output_name(tn_arena *arena, const char *state, const char **name) {
+static tn_status state_output_name(tn_arena *arena, const char *state, const char **name) {
   const char *equals = strchr(state, '=');
   if (!equals) return tn_fail(TN_BAD_ARGUMENT, "the state '%s' should read OUTPUT=INPUT", state);
   return tn_arena_copy(arena, state, (size_t)(equals - state), name);
 }
 
+tn_status tn_add_state_outputs(tn_arena *arena, const tn_samples_options *samples,
+                               tn_session_options *session) {
+  const char **names;
+  TN_TRY(TN_NEW(arena, names, session->output_count + samples->state_count));
+  memcpy(names, session->outputs, session->output_count * sizeof *names);
+  session->outputs = names;
+  for (size_t i = 0; i < samples->state_count; i++) {
+    TN_TRY(state_output_name(arena, samples->states[i], &names[session->output_count]));
+    size_t first = 0;
+    while (strcmp(names[first], names[session->output_count]) != 0) first++;
+    if (first == session->output_count) session->output_count++;
+  }
+  return NULL;
+}
+
 static tn_status bind_state(tn_samples *samples, const char *state) {
   const char *output_name = "";
-  TN_TRY(tn_state_output_name(&samples->arena, state, &output_name));
+  TN_TRY(state_output_name(&samples->arena, state, &output_name));
   const char *input_name = state + strlen(output_name) + 1;
   tn_input_source *source;
   TN_TRY(claim(samples, input_name, &source));
@@ -186,10 +200,7 @@ static tn_status bind_random(tn_samples *samples) {
     tn_text_add(&list, " %s %s", tn_dtype_name(tensor->type),
                 tn_dims_text(tensor->rank, tensor->dims).chars);
   }
-  if (!list.length) return NULL;
-  return tn_samples_note(samples,
-                         "no inputs were given; using random data (seed %" PRIu64 ") for %s",
-                         samples->options.seed, list.chars);
+  return tn_note_random_data(&samples->options, &list);
 }
 
 // Without this, every file of a folder would fail for the same reason.

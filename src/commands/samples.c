@@ -1,20 +1,27 @@
 // The sample reader's public functions: stepping through the samples.
 #include "commands/samples.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-tn_status tn_samples_note(const tn_samples *samples, const char *format, ...) {
-  if (!samples->options.on_note) return NULL;
+tn_status tn_note(const tn_samples_options *options, const char *format, ...) {
+  if (!options->on_note) return NULL;
   va_list arguments;
   va_start(arguments, format);
   char *note;
   int length = vasprintf(&note, format, arguments);
   va_end(arguments);
   if (length < 0) return tn_out_of_memory();
-  samples->options.on_note(samples->options.state, note);
+  options->on_note(options->state, note);
   free(note);
   return NULL;
+}
+
+tn_status tn_note_random_data(const tn_samples_options *options, const tn_text *inputs) {
+  if (!inputs->length) return NULL;
+  return tn_note(options, "no inputs were given; using random data (seed %" PRIu64 ") for %s",
+                 options->seed, inputs->chars);
 }
 
 tn_status tn_given_twice(const char *input) {
@@ -35,7 +42,7 @@ static tn_status note_picture(void *state, const tn_port_info *input, const char
   TN_TRY(tn_session_find_input(samples->session, input->name, &index));
   if (samples->sources[index].picture_noted) return NULL;
   samples->sources[index].picture_noted = true;
-  return tn_samples_note(samples, "picture for '%s': %s", input->name, preparation);
+  return tn_note(&samples->options, "picture for '%s': %s", input->name, preparation);
 }
 
 static tn_status note_unused_image_options(const tn_samples *samples) {
@@ -44,8 +51,9 @@ static tn_status note_unused_image_options(const tn_samples *samples) {
     if (samples->sources[i].picture_noted) return NULL;
   bool given = image->width || image->height || image->resize || image->bgr || image->mean.count ||
                image->std.count || image->fill != 0;
-  return given ? tn_samples_note(samples, "no picture was read, so the picture options did nothing")
-               : NULL;
+  return given
+             ? tn_note(&samples->options, "no picture was read, so the picture options did nothing")
+             : NULL;
 }
 
 tn_status tn_samples_open(tn_context *context, const tn_session *session,

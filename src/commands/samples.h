@@ -37,10 +37,12 @@ struct tn_samples {
 
 // Works out where each input comes from, and loads those that every sample shares.
 tn_status tn_samples_bind(tn_samples *samples);
-// The text before the '=' of "OUT=IN".
-tn_status tn_state_output_name(tn_arena *arena, const char *state, const char **name);
+// A state's output is needed even when the user asks to see only other values. This adds those.
+tn_status tn_add_state_outputs(tn_arena *arena, const tn_samples_options *samples,
+                               tn_session_options *session);
 
-TN_PRINTF(2) tn_status tn_samples_note(const tn_samples *samples, const char *format, ...);
+TN_PRINTF(2) tn_status tn_note(const tn_samples_options *options, const char *format, ...);
+tn_status tn_note_random_data(const tn_samples_options *options, const tn_text *inputs);
 tn_status tn_given_twice(const char *input);
 
 // Whether an error may be one sample's own, so that the next sample is worth trying.

@@ -8,6 +8,7 @@ enum {
   MAX_SAMPLES = 2,
   CHEAP_SAMPLE = 4096,  // Elements up to which a second set of sizes is tried too.
   NUDGE_COUNT = 3,
+  NEAR_MISS = 10,      // Times the bound.
   LABEL_SHARE = 1000,  // One in this many integers may flip, as labels do at a near tie.
 };
 
@@ -19,8 +20,8 @@ enum {
 #define GROSS_ERROR 0.1
 
 typedef struct sample {
-  tn_trial trial;
-  tn_tensor **inputs, **expected, **found;
+  tn_trial_run run;  // Of the original.
+  tn_tensor **found;
 } sample;
 
 typedef struct check {
@@ -28,8 +29,6 @@ typedef struct check {
   tn_self_check *outcome;
   sample samples[MAX_SAMPLES];
   size_t sample_count;
-  tn_status first_failure;
-  bool has_spare_runs;  // Some run drew random numbers that the other model's will not.
   size_t compared, left_out;
   bool is_ill_conditioned;
 } check;
@@ -54,81 +53,24 @@ static tn_status blame_change(tn_status status) {
                     "the original runs, but the result does not");
 }
 
-static tn_status run_trial(check *c, tn_trial_maker *maker, sample *s) {
-  TN_TRY(tn_make_trial(maker, &s->trial, &c->checker.arena, &s->inputs));
-  return tn_run_into(c->checker.session, s->inputs, NULL, &c->checker.arena, &s->expected);
-}
-
-static tn_status try_trial(check *c, tn_trial_maker *maker, sample *s, bool *runs) {
-  tn_status status = run_trial(c, maker, s);
-  *runs = !status;
-  c->has_spare_runs |= !*runs;
-  if (c->first_failure || tn_status_code(status) == TN_CANCELLED) return tn_excuse(status);
-  if (tn_status_code(status) == TN_OUT_OF_MEMORY) return status;
-  c->first_failure = status;
-  return NULL;
-}
-
-static tn_status take_failure(check *c) {
-  tn_status failure = c->first_failure;
-  c->first_failure = NULL;
-  return failure;
-}
-
-// Goes on from the sample's own trial.
-static tn_status search(check *c, tn_trial_maker *maker, sample *s, bool *runs) {
-  *runs = false;
-  for (; s->trial.sizes < TN_TRIAL_SIZES_COUNT; s->trial.sizes++) {
-    for (int i = 0; i < (maker->uses_integers ? TN_TRIAL_INTEGERS_COUNT : 1); i++) {
-      s->trial.integers = (tn_trial_integers)i;
-      TN_TRY(try_trial(c, maker, s, runs));
-      if (*runs) return NULL;
-    }
-    if (!maker->uses_sizes) break;
-  }
-  return NULL;
-}
-
-static size_t count_not_finite(const check *c, const sample *s) {
-  size_t count = 0;
-  for (size_t i = 0; i < c->checker.watched.count; i++) {
-    tn_difference own = tn_measure_difference(s->expected[i], s->expected[i]);
-    if (own.has_floats) count += own.count - own.finite;
-  }
-  return count;
-}
-
-// Right rewrites may treat NaN differently, so inputs that give none are better.
-static tn_status avoid_nan(check *c, sample *s) {
-  size_t before = c->checker.maker.uses_floats ? count_not_finite(c, s) : 0;
-  if (!before || s->trial.is_positive) return NULL;
-  sample positive = *s;
-  bool runs;
-  positive.trial.is_positive = c->has_spare_runs = true;
-  TN_TRY(try_trial(c, &c->checker.maker, &positive, &runs));
-  if (runs && count_not_finite(c, &positive) < before) *s = positive;
-  return NULL;
-}
-
 static tn_status find_samples(check *c) {
   tn_trial_maker *maker = &c->checker.maker;
-  bool runs;
-  TN_TRY(search(c, maker, &c->samples[0], &runs));
-  if (!runs) return NULL;
-  TN_TRY(avoid_nan(c, &c->samples[c->sample_count++]));
-  bool varies_sizes = maker->uses_sizes && maker->element_count <= CHEAP_SAMPLE;
-  if (!varies_sizes && !maker->uses_other_branch) return NULL;
-  sample *second = &c->samples[1];
-  second->trial = c->samples[0].trial;
+  tn_session *session = c->checker.session;
+  tn_trial_run *first = &c->samples[0].run;
+  tn_trial_run *second = &c->samples[1].run;
+  TN_TRY(tn_search_trials(maker, session, first));
+  if (!first->outputs) return NULL;
+  TN_TRY(tn_avoid_nan(maker, session, &c->samples[c->sample_count++].run));
+  bool varies_sizes =
+      maker->uses_sizes && !first->trial.sizes && maker->element_count <= CHEAP_SAMPLE;
+  second->trial = first->trial;
   second->trial.other_branch = true;
-  second->trial.sizes = varies_sizes && !second->trial.sizes;
+  second->trial.sizes = varies_sizes;
   if (maker->uses_other_branch)
-    TN_TRY(search(c, maker, second, &runs));
-  else if (second->trial.sizes)
-    TN_TRY(try_trial(c, maker, second, &runs));
-  else
-    runs = false;
-  return runs ? avoid_nan(c, &c->samples[c->sample_count++]) : NULL;
+    TN_TRY(tn_search_trials(maker, session, second));
+  else if (varies_sizes)
+    TN_TRY(tn_run_trial(maker, session, second));
+  return second->outputs ? tn_avoid_nan(maker, session, &c->samples[c->sample_count++].run) : NULL;
 }
 
 static double bound_of(const check *c, const sample *s, size_t index, const tn_difference *d) {
@@ -137,7 +79,7 @@ static double bound_of(const check *c, const sample *s, size_t index, const tn_d
   if (!watched->logits) return bound;
   // Logits that are within b of the right ones change a probability p by less than 2 b p.
   tn_difference logits =
-      tn_measure_difference(s->expected[watched->logits], s->found[watched->logits]);
+      tn_measure_difference(s->run.outputs[watched->logits], s->found[watched->logits]);
   if (tn_difference_is_unbounded(&logits)) return bound;
   double logit_bound = tn_default_bound(c->checker.watched.items[watched->logits].traits, &logits);
   return fmax(bound, 2 * logit_bound * tn_difference_magnitude(d));
@@ -151,7 +93,7 @@ static bool is_left_out(const check *c, size_t index, const tn_difference *d) {
 
 // `miss` is how far the original is from itself.
 static bool matches(const check *c, const sample *s, size_t index, const tn_difference *miss) {
-  tn_difference d = tn_measure_difference(s->expected[index], s->found[index]);
+  tn_difference d = tn_measure_difference(s->run.outputs[index], s->found[index]);
   if (!d.types_differ && !d.is_incomparable && !d.unequal) return true;
   if (is_left_out(c, index, &d)) return true;
   if (d.types_differ) return false;
@@ -177,8 +119,8 @@ static bool all_match(const check *c, const sample *s, const tn_difference *miss
 
 static tn_status refuse(const check *c, const sample *s, size_t index) {
   const tn_watched_value *watched = &c->checker.watched.items[index];
-  tn_difference d = tn_measure_difference(s->expected[index], s->found[index]);
-  tn_text how = tn_mismatch_text(s->expected[index], s->found[index], &d);
+  tn_difference d = tn_measure_difference(s->run.outputs[index], s->found[index]);
+  tn_text how = tn_mismatch_text(s->run.outputs[index], s->found[index], &d);
   if (!how.length)
     tn_text_add(&how, "the error is %.3g, where the largest magnitude is %.3g and %.3g is allowed",
                 d.largest_error, tn_difference_magnitude(&d), bound_of(c, s, index, &d));
@@ -186,63 +128,72 @@ static tn_status refuse(const check *c, const sample *s, size_t index) {
                  watched->is_probe ? "value" : "output", watched->names[TN_ORIGINAL], how.chars);
 }
 
-// Runs the original afresh on the sample's trial, changed by the caller, and notes how far that is
-// from the sample. Only a new session repeats its random numbers.
-static tn_status add_misses(check *c, const sample *s, sample *other, tn_difference *misses) {
-  bool runs;
-  if (c->checker.is_random)
-    TN_TRY(tn_self_check_open(&c->checker, TN_ORIGINAL, c->checker.is_small));
-  TN_TRY(try_trial(c, &c->checker.maker, other, &runs));
-  for (size_t i = 0; runs && i < c->checker.watched.count; i++) {
-    tn_difference miss = tn_measure_difference(s->expected[i], other->expected[i]);
-    miss.unequal = miss.unequal > misses[i].unequal ? miss.unequal - misses[i].unequal : 0;
+static tn_status open_side(check *c, int side) {
+  tn_status status = tn_self_check_open(&c->checker, side, c->checker.is_small);
+  return side == TN_CHANGED ? blame_change(status) : status;
+}
+
+// Only a new session repeats its random numbers.
+static tn_status rerun_original(check *c, tn_trial_run *run) {
+  if (c->checker.is_random || c->checker.open_side != TN_ORIGINAL)
+    TN_TRY(open_side(c, TN_ORIGINAL));
+  return tn_run_trial(&c->checker.maker, c->checker.session, run);
+}
+
+static tn_status run_changed(check *c, sample *s) {
+  if (c->checker.is_random || c->checker.open_side != TN_CHANGED) TN_TRY(open_side(c, TN_CHANGED));
+  return blame_change(tn_self_check_run(&c->checker, s->run.inputs, &s->found));
+}
+
+// Notes how far another run of the original is from the sample. Each field keeps its largest value.
+static tn_status add_misses(check *c, const sample *s, tn_trial trial, tn_difference *misses) {
+  tn_trial_run other = {trial};
+  TN_TRY(rerun_original(c, &other));
+  for (size_t i = 0; other.outputs && i < c->checker.watched.count; i++) {
+    tn_difference miss = tn_measure_difference(s->run.outputs[i], other.outputs[i]);
+    size_t unequal = TN_MAX(miss.unequal, misses[i].unequal);
     tn_add_difference(&misses[i], &miss);
+    misses[i].unequal = unequal;
   }
   return NULL;
 }
 
 static tn_status measure_conditioning(check *c, const sample *s, tn_difference *misses) {
-  TN_TRY(tn_self_check_open(&c->checker, TN_ORIGINAL, c->checker.is_small));
-  for (int i = 0; i < NUDGE_COUNT && !all_match(c, s, misses); i++) {
-    sample nudged = {s->trial};
-    nudged.trial.nudge = ROUNDING_NUDGE;
-    nudged.trial.nudge_seed = (uint64_t)i;
-    TN_TRY(add_misses(c, s, &nudged, misses));
-  }
+  tn_trial nudged = s->run.trial;
+  nudged.nudge = ROUNDING_NUDGE;
+  for (; nudged.nudge_seed < NUDGE_COUNT && !all_match(c, s, misses); nudged.nudge_seed++)
+    TN_TRY(add_misses(c, s, nudged, misses));
   return NULL;
 }
 
 // A value that rounding took across a threshold is not there on inputs nearby.
 static tn_status step_aside(check *c, sample *s, const tn_difference *misses) {
-  sample nearby = {s->trial};
-  bool runs;
-  nearby.trial.nudge = THRESHOLD_NUDGE;
-  if (c->checker.is_random)
-    TN_TRY(tn_self_check_open(&c->checker, TN_ORIGINAL, c->checker.is_small));
-  TN_TRY(try_trial(c, &c->checker.maker, &nearby, &runs));
-  if (!runs) return NULL;
-  TN_TRY(blame_change(tn_self_check_open(&c->checker, TN_CHANGED, c->checker.is_small)));
-  TN_TRY(blame_change(tn_self_check_run(&c->checker, nearby.inputs, &nearby.found)));
+  sample nearby = {{s->run.trial}};
+  nearby.run.trial.nudge = THRESHOLD_NUDGE;
+  TN_TRY(rerun_original(c, &nearby.run));
+  if (!nearby.run.outputs) return NULL;
+  TN_TRY(run_changed(c, &nearby));
   if (all_match(c, &nearby, misses)) *s = nearby;
   return NULL;
 }
 
-// Slow, so it is kept for errors that rounding could well explain.
+// A run node by node is slow, so it is kept for errors that rounding could well explain.
 static tn_status ask_definitions(check *c, const sample *s, tn_difference *misses) {
   size_t index = first_mismatch(c, s, misses);
-  tn_difference d = tn_measure_difference(s->expected[index], s->found[index]);
-  if (c->checker.is_small || c->checker.is_random || tn_relative_largest_error(&d) > GROSS_ERROR ||
-      d.largest_error > 30 * bound_of(c, s, index, &d))
+  tn_difference d = tn_measure_difference(s->run.outputs[index], s->found[index]);
+  if (c->checker.is_small || c->checker.is_random || tn_difference_is_unbounded(&d) ||
+      d.largest_error > NEAR_MISS * bound_of(c, s, index, &d))
     return NULL;
   TN_TRY(tn_self_check_open(&c->checker, TN_ORIGINAL, true));
-  return add_misses(c, s, &(sample){s->trial}, misses);
+  TN_TRY(add_misses(c, s, s->run.trial, misses));
+  c->checker.open_side = -1;
+  return NULL;
 }
 
 static tn_status look_again(check *c, sample *s) {
   tn_difference *misses;
   TN_TRY(TN_NEW(&c->checker.arena, misses, c->checker.watched.count));
-  // The second sample's random numbers follow the first's, and these runs would not repeat them.
-  if (c->checker.maker.uses_floats && !(c->checker.is_random && s != c->samples)) {
+  if (c->checker.maker.uses_floats) {
     TN_TRY(measure_conditioning(c, s, misses));
     if (!all_match(c, s, misses)) TN_TRY(step_aside(c, s, misses));
   }
@@ -255,15 +206,13 @@ static tn_status look_again(check *c, sample *s) {
 static void tally(check *c, const sample *s) {
   for (size_t i = 0; i < c->checker.watched.count; i++) {
     if (c->checker.watched.items[i].is_probe) continue;
-    tn_difference d = tn_measure_difference(s->expected[i], s->found[i]);
+    tn_difference d = tn_measure_difference(s->run.outputs[i], s->found[i]);
     if (tn_relative_largest_error(&d) > 0 && is_left_out(c, i, &d)) {
       c->left_out++;
       continue;
     }
     c->compared += !d.has_floats || d.finite || !d.count;
-    double error = d.has_floats || tn_difference_is_unbounded(&d)
-                       ? tn_relative_largest_error(&d)
-                       : (double)d.unequal / (double)TN_MAX(d.count, 1);
+    double error = d.has_floats ? tn_relative_largest_error(&d) : tn_overall_error(&d);
     c->outcome->error = fmax(c->outcome->error, error);
   }
 }
@@ -289,17 +238,11 @@ static tn_status conclude(check *c) {
 }
 
 static tn_status compare_samples(check *c) {
-  tn_self_checker *checker = &c->checker;
-  if (checker->is_random && c->has_spare_runs) {
-    TN_TRY(tn_self_check_open(checker, TN_ORIGINAL, checker->is_small));
-    for (size_t i = 0; i < c->sample_count; i++) {
-      tn_status status = tn_self_check_run(checker, c->samples[i].inputs, &c->samples[i].expected);
-      if (status) return give_up(c, "the original runs only by chance", status);
-    }
+  for (size_t i = 0; c->checker.is_random && i < c->sample_count; i++) {
+    TN_TRY(rerun_original(c, &c->samples[i].run));
+    if (!c->samples[i].run.outputs) return give_up(c, "the original runs only by chance", NULL);
   }
-  TN_TRY(blame_change(tn_self_check_open(checker, TN_CHANGED, checker->is_small)));
-  for (size_t i = 0; i < c->sample_count; i++)
-    TN_TRY(blame_change(tn_self_check_run(checker, c->samples[i].inputs, &c->samples[i].found)));
+  for (size_t i = 0; i < c->sample_count; i++) TN_TRY(run_changed(c, &c->samples[i]));
   for (size_t i = 0; i < c->sample_count; i++) {
     if (!all_match(c, &c->samples[i], NULL)) TN_TRY(look_again(c, &c->samples[i]));
     tally(c, &c->samples[i]);
@@ -307,13 +250,16 @@ static tn_status compare_samples(check *c) {
   return conclude(c);
 }
 
+static tn_status failure_of(const tn_trial_maker *maker) {
+  return tn_fail(TN_BAD_INPUT, "%s", maker->failure.chars);
+}
+
 static tn_status run_resized(check *c) {
   tn_trial_maker maker = {&c->checker.arena, &c->checker.inputs[TN_CHANGED]};
-  bool runs;
-  tn_status_free(take_failure(c));
-  TN_TRY(blame_change(tn_self_check_open(&c->checker, TN_CHANGED, c->checker.is_small)));
-  TN_TRY(search(c, &maker, &(sample){0}, &runs));
-  if (!runs) return blame_change(take_failure(c));
+  tn_trial_run run = {0};
+  TN_TRY(open_side(c, TN_CHANGED));
+  TN_TRY(tn_search_trials(&maker, c->checker.session, &run));
+  if (!run.outputs) return blame_change(failure_of(&maker));
   return give_up(c, "both models run, but no input has sizes that both take", NULL);
 }
 
@@ -325,12 +271,12 @@ static tn_status run_check(check *c) {
   status = tn_self_check_prepare(checker, TN_CHANGED);
   if (status) return tn_explain(status, "the result is broken");
   TN_TRY(tn_self_check_pair(checker));
-  status = tn_self_check_open(checker, TN_ORIGINAL, checker->is_small);
+  status = open_side(c, TN_ORIGINAL);
   if (status) return give_up(c, no_run, status);
   TN_TRY(find_samples(c));
   if (!c->sample_count)
-    return give_up(c, "the original does not run on generated inputs", take_failure(c));
-  return checker->is_resized ? run_resized(c) : compare_samples(c);
+    return give_up(c, "the original does not run on generated inputs", failure_of(&checker->maker));
+  return checker->maker.has_conflict ? run_resized(c) : compare_samples(c);
 }
 
 tn_status tn_run_self_check(tn_model *original, tn_model *changed,
@@ -343,7 +289,6 @@ tn_status tn_run_self_check(tn_model *original, tn_model *changed,
              outcome};
   tn_status status = run_check(&c);
   if (status) *outcome = (tn_self_check){0};
-  tn_status_free(c.first_failure);
   tn_self_checker_free(&c.checker);
   return status;
 }

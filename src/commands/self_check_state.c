@@ -18,7 +18,7 @@ static tn_status freeze(tn_graph *graph, const tn_named_tensor *frozen) {
 
 tn_status tn_self_check_prepare(tn_self_checker *checker, int side) {
   tn_subject *subject = &checker->subjects[side];
-  TN_TRY(tn_subject_prepare(checker->models[side], subject));
+  TN_TRY(tn_subject_prepare(checker->models[side], NULL, subject));
   for (size_t i = 0; side == TN_ORIGINAL && i < checker->options->frozen_count; i++)
     TN_TRY(freeze(subject->model->graph, &checker->options->frozen[i]));
   return NULL;
@@ -46,21 +46,6 @@ static tn_status leave_out_frozen(tn_self_checker *checker) {
   return NULL;
 }
 
-static tn_status share_sizes(tn_self_checker *checker, const tn_type *original,
-                             const tn_type *changed) {
-  const tn_declared_shape *before = tn_shape_of_type(original);
-  const tn_declared_shape *after = tn_shape_of_type(changed);
-  if (!before || !after) return NULL;
-  checker->is_resized |= before->dims.count != after->dims.count;
-  for (size_t i = 0; i < TN_MIN(before->dims.count, after->dims.count); i++) {
-    int64_t old_size = before->dims.items[i]->size.value;
-    int64_t new_size = after->dims.items[i]->size.value;
-    checker->is_resized |= old_size > 0 && new_size > 0 && old_size != new_size;
-    if (new_size > 0) TN_TRY(tn_trial_fix_size(&checker->maker, before->dims.items[i], new_size));
-  }
-  return NULL;
-}
-
 static tn_status pair_inputs(tn_self_checker *checker) {
   tn_arena *arena = &checker->arena;
   const tn_port_list *before = &checker->inputs[TN_ORIGINAL];
@@ -71,14 +56,12 @@ static tn_status pair_inputs(tn_self_checker *checker) {
   TN_TRY(leave_out_frozen(checker));
   TN_TRY(tn_pair_ports(arena, after, before, checker->options->pair_by_position,
                        &checker->input_sources));
-  TN_TRY(TN_NEW(arena, checker->maker.constraints, before->count));
   for (size_t i = 0; i < after->count; i++) {
     size_t source = checker->input_sources[i];
     if (source == TN_UNPAIRED)
       return tn_fail(TN_BAD_MODEL, "the result has an input '%s' that the original lacks",
                      after->items[i]->value->name);
-    checker->maker.constraints[source] = after->items[i]->type;
-    TN_TRY(share_sizes(checker, before->items[source]->type, after->items[i]->type));
+    TN_TRY(tn_trial_constrain(&checker->maker, source, after->items[i]->type));
   }
   return NULL;
 }

@@ -4,7 +4,7 @@
 
 #include "commands/self_check.h"
 #include "measure/subject.h"
-#include "measure/trial_inputs.h"
+#include "measure/trial_runs.h"
 
 // Arrays of two are indexed by these.
 enum { TN_ORIGINAL, TN_CHANGED };
@@ -31,7 +31,6 @@ typedef struct tn_self_checker {
   TN_LIST(tn_watched_value) watched;
   bool is_small;  // Both can run node by node, which shares no pass with the optimizer.
   bool is_random, draws_alike;
-  bool is_resized;  // The two fix different sizes.
 } tn_self_checker;
 
 tn_status tn_self_check_prepare(tn_self_checker *checker, int side);

@@ -24,7 +24,7 @@ tn_status tn_parse_precision(const char *name, tn_precision *precision) {
   return tn_fail(TN_BAD_ARGUMENT, "the precision is '%s'; expected f32 or bf16", name);
 }
 
-static tn_status select_outputs(tn_graph *graph, const tn_session_options *options) {
+tn_status tn_choose_outputs(tn_graph *graph, const tn_session_options *options) {
   tn_value **values;
   TN_TRY(TN_NEW(&graph->model->arena, values, options->output_count));
   for (size_t i = 0; i < options->output_count; i++) {
@@ -53,7 +53,7 @@ static tn_status prepare(tn_session *session, const tn_session_options *options,
                    (int)options->precision);
   session->threads = options->threads ? options->threads : tn_usable_cores();
   TN_TRY(tn_expand_graph(graph));
-  if (options->output_count) TN_TRY(select_outputs(graph, options));
+  if (options->output_count) TN_TRY(tn_choose_outputs(graph, options));
   if (!graph->outputs.count) return tn_fail(TN_BAD_MODEL, "the model has no outputs");
   TN_TRY(tn_check_operators(graph));
   TN_TRY(tn_remove_dead_nodes(graph));

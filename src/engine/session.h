@@ -12,4 +12,7 @@ tn_status tn_session_create(tn_model *model, const tn_session_options *options,
 tn_status tn_session_create_as_written(tn_model *model, const tn_session_options *options,
                                        tn_session **session);
 
+// Makes the options' outputs those of an expanded graph, and drops what they do not need.
+tn_status tn_choose_outputs(tn_graph *graph, const tn_session_options *options);
+
 #endif

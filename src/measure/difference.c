@@ -88,7 +88,7 @@ static void add_strings(tn_difference *d, const tn_bytes *expected, const tn_byt
   }
 }
 
-static bool are_comparable(const tn_tensor *a, const tn_tensor *b) {
+bool tn_are_comparable(const tn_tensor *a, const tn_tensor *b) {
   bool both_real =
       tn_dtype_classify(a->type) != TN_CLASS_OTHER && tn_dtype_classify(b->type) != TN_CLASS_OTHER;
   bool both_complex = tn_dtype_part(a->type) != a->type && tn_dtype_part(b->type) != b->type;
@@ -98,7 +98,7 @@ static bool are_comparable(const tn_tensor *a, const tn_tensor *b) {
 
 static void add_value(tn_difference *d, const tn_tensor *expected, const tn_tensor *found) {
   d->types_differ |= expected->type != found->type;
-  if (!are_comparable(expected, found)) {
+  if (!tn_are_comparable(expected, found)) {
     d->is_incomparable = true;
   } else if (expected->type == TN_MAP) {
     tn_difference keys = {0};
@@ -159,6 +159,12 @@ double tn_relative_norm_error(const tn_difference *difference) {
   return sqrt(difference->squared_error / difference->squared_expected);
 }
 
+double tn_overall_error(const tn_difference *difference) {
+  if (difference->has_floats || difference->is_incomparable)
+    return tn_relative_norm_error(difference);
+  return (double)difference->unequal / (double)TN_MAX(difference->count, 1);
+}
+
 tn_text tn_value_text(const tn_tensor *value) {
   tn_text text = {0};
   const char *type = tn_dtype_name(value->type);
@@ -172,7 +178,7 @@ tn_text tn_value_text(const tn_tensor *value) {
 
 // Goes down to the first items whose forms differ.
 static bool describe_forms(tn_text *text, const tn_tensor *expected, const tn_tensor *found) {
-  if (expected->type != found->type || !are_comparable(expected, found)) {
+  if (expected->type != found->type || !tn_are_comparable(expected, found)) {
     tn_text_add(text, "%s against %s", tn_value_text(expected).chars, tn_value_text(found).chars);
     return true;
   }

@@ -21,6 +21,8 @@ typedef struct tn_difference {
   bool is_incomparable;  // Shapes, lengths or keys differ, or only one side holds numbers.
 } tn_difference;
 
+// Whether the shapes are equal and the types alike. It does not look inside containers.
+bool tn_are_comparable(const tn_tensor *a, const tn_tensor *b);
 tn_difference tn_measure_difference(const tn_tensor *expected, const tn_tensor *found);
 void tn_add_difference(tn_difference *sum, const tn_difference *part);
 
@@ -32,6 +34,8 @@ bool tn_difference_is_unbounded(const tn_difference *difference);
 // infinite if the difference is unbounded, or if zeros were expected and not found.
 double tn_relative_largest_error(const tn_difference *difference);
 double tn_relative_norm_error(const tn_difference *difference);
+// The error by norm for floats, and the share of unequal elements for labels and the like.
+double tn_overall_error(const tn_difference *difference);
 
 // "float32 [1, 3]" or "sequence of 2".
 tn_text tn_value_text(const tn_tensor *value);

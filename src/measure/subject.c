@@ -76,8 +76,8 @@ static tn_status trace_graph(tn_graph *graph, void *state) {
   tn_subject *subject = outer->subject;
   for (size_t i = 0; i < graph->inputs.count; i++) {
     const tn_port *port = graph->inputs.items[i];
-    if (port->type && port->type->tensor)
-      subject->traits[port->value->id] = (uint8_t)type_traits(port->type->tensor->element);
+    int64_t type = port->type && port->type->tensor ? port->type->tensor->element : TN_UNDEFINED;
+    subject->traits[port->value->id] = (uint8_t)(type_traits(type) | TN_TRAIT_VARYING);
   }
   for (size_t i = 0; i < graph->nodes.count; i++) {
     tn_node *node = graph->nodes.items[i];
@@ -95,11 +95,13 @@ static tn_status trace_graph(tn_graph *graph, void *state) {
   return NULL;
 }
 
-tn_status tn_subject_prepare(tn_model *model, tn_subject *subject) {
+tn_status tn_subject_prepare(tn_model *model, const tn_session_options *options,
+                             tn_subject *subject) {
   *subject = (tn_subject){0};
   TN_TRY(tn_model_copy(model, &subject->model));
   tn_graph *graph = subject->model->graph;
   TN_TRY(tn_expand_graph(graph));
+  if (options && options->output_count) TN_TRY(tn_choose_outputs(graph, options));
   TN_TRY(tn_remove_dead_nodes(graph));
   TN_TRY(TN_NEW(&subject->model->arena, subject->traits, subject->model->value_count));
   return trace_graph(graph, &(tracer){subject});

@@ -10,6 +10,7 @@ enum {
   TN_TRAIT_HALF = 1 << 0,  // Floating-point numbers of 16 bits.
   TN_TRAIT_QUANTIZED = 1 << 1,
   TN_TRAIT_RANDOM = 1 << 2,
+  TN_TRAIT_VARYING = 1 << 3,  // The elements of an input.
 };
 
 // What decides how closely an output can be expected to match.
@@ -28,8 +29,9 @@ typedef struct tn_subject {
   uint64_t random_signature;
 } tn_subject;
 
-// Free the subject even if this fails.
-tn_status tn_subject_prepare(tn_model *model, tn_subject *subject);
+// Of `options`, which may be NULL, only the outputs count. Free the subject even if this fails.
+tn_status tn_subject_prepare(tn_model *model, const tn_session_options *options,
+                             tn_subject *subject);
 void tn_subject_free(tn_subject *subject);
 // The session takes the subject's model, also when this fails.
 tn_status tn_subject_open(tn_subject *subject, const tn_session_options *options, bool as_written,

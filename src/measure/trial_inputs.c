@@ -12,6 +12,8 @@ enum {
   LIST_LENGTH = 8,         // Up to this, a vector is taken for sizes, axes or scales.
   TOKEN_COUNT = 24,        // Fewer than any alphabet has.
   LARGE_SAMPLE = 1 << 16,  // From this many elements on, a second sample costs too much.
+  PAST_LENGTH = 3,
+  DECODER_GUESSES = 5,
   MAX_GUESSED_ELEMENTS = 1 << 22,
 };
 
@@ -36,6 +38,7 @@ typedef struct drawing {
   tn_arena *arena;
   tn_map guessed;  // By name, so that a size is the same wherever it appears.
   int64_t batch;
+  bool has_cache;  // It is taken for a decoder, whose mask covers the past tokens and the new.
   int64_t length;  // The first guess for an axis that is neither a batch nor a picture's.
   const tn_value *input;
   uint64_t state, nudge_state;
@@ -62,12 +65,35 @@ tn_status tn_trial_fix_size(tn_trial_maker *maker, const tn_declared_dim *dim, i
   return telling_name(dim) ? remember(maker->arena, &maker->fixed_sizes, dim->name, size) : NULL;
 }
 
+tn_status tn_trial_constrain(tn_trial_maker *maker, size_t input, const tn_type *type) {
+  if (!maker->constraints) TN_TRY(TN_NEW(maker->arena, maker->constraints, maker->inputs->count));
+  maker->constraints[input] = type;
+  const tn_declared_shape *own = tn_shape_of_type(maker->inputs->items[input]->type);
+  const tn_declared_shape *other = tn_shape_of_type(type);
+  if (!own || !other) return NULL;
+  maker->has_conflict |= own->dims.count != other->dims.count;
+  for (size_t i = 0; i < TN_MIN(own->dims.count, other->dims.count); i++) {
+    int64_t own_size = own->dims.items[i]->size.value;
+    int64_t size = other->dims.items[i]->size.value;
+    maker->has_conflict |= own_size > 0 && size > 0 && own_size != size;
+    if (size > 0) TN_TRY(tn_trial_fix_size(maker, own->dims.items[i], size));
+  }
+  return NULL;
+}
+
+static bool is_cache(const tn_value *input) {
+  return strcasestr(input->name, "past") || strcasestr(input->name, "cache");
+}
+
 static int64_t guess_size(drawing *d, const char *name, int axis, int rank) {
   const size_guess *guess = &guesses[d->trial->sizes];
   int64_t turn = guess->is_uneven && name ? (int64_t)d->guessed.count % 2 : 0;
   if (name && strcasestr(name, "batch")) return d->batch;
   bool is_length = name && (strcasestr(name, "seq") || strcasestr(name, "len"));
   if (axis == 0 && rank > 1 && !is_length) return d->batch;
+  if (d->has_cache && is_cache(d->input)) return PAST_LENGTH;
+  if (d->has_cache && axis == rank - 1 && strcasestr(d->input->name, "mask"))
+    return PAST_LENGTH + (d->length ? d->length : guess->last);
   if (rank >= 4 && !is_length) {
     if (axis == 1 && !(name && strchr("hH", *name))) return guess->channels;
     return rank == 4 ? guess->side + 32 * turn : TN_MIN(guess->side, 16);
@@ -254,11 +280,13 @@ tn_status tn_make_trial(tn_trial_maker *maker, const tn_trial *trial, tn_arena *
                         tn_tensor ***inputs) {
   drawing d = {maker, trial, arena, .batch = guesses[trial->sizes].batch};
   if (!trial->sizes && has_large_sample(maker->inputs)) d.batch = 1;
+  for (size_t i = 0; trial->sizes < DECODER_GUESSES && i < maker->inputs->count; i++)
+    d.has_cache |= is_cache(maker->inputs->items[i]->value);
   maker->element_count = 0;
   TN_TRY(TN_NEW(arena, *inputs, maker->inputs->count));
   for (size_t i = 0; i < maker->inputs->count; i++) {
     const tn_port *port = maker->inputs->items[i];
-    uint64_t stream = i;
+    uint64_t stream = trial->seed ^ (uint64_t)i << 32;
     d.input = port->value;
     d.state = tn_random_bits(&stream);
     d.nudge_state = tn_random_bits(&stream) ^ trial->nudge_seed;

@@ -16,6 +16,7 @@ typedef enum tn_trial_integers {
 enum { TN_TRIAL_SIZES_COUNT = 14 };
 
 typedef struct tn_trial {
+  uint64_t seed;
   int sizes;  // Below TN_TRIAL_SIZES_COUNT.
   tn_trial_integers integers;
   bool is_positive;   // Floats lie between 0 and 1, and not between -1 and 1.
@@ -28,9 +29,11 @@ typedef struct tn_trial {
 typedef struct tn_trial_maker {
   tn_arena *arena;
   const tn_port_list *inputs;
-  tn_map fixed_sizes;  // By the size's name.
-  // Optional: for each input, NULL or a type whose fixed sizes apply where the input's are free.
-  const tn_type **constraints;
+  const tn_run_options *run;    // May be NULL.
+  tn_map fixed_sizes;           // By the size's name.
+  const tn_type **constraints;  // By input.
+  bool has_conflict;            // A constraint fixes a size that its input fixes otherwise.
+  tn_text failure;              // Why the first trial that did not run failed.
   // Set by tn_make_trial: whether the trial's fields of these names made any difference.
   bool uses_sizes, uses_integers, uses_floats, uses_other_branch;
   size_t element_count;  // Of the last trial.
@@ -40,6 +43,8 @@ typedef struct tn_trial_maker {
 const tn_declared_shape *tn_shape_of_type(const tn_type *type);
 // Gives every input's size of the same name as `dim` that size.
 tn_status tn_trial_fix_size(tn_trial_maker *maker, const tn_declared_dim *dim, int64_t size);
+// Where the input leaves a size free and `type` fixes it, that size is used.
+tn_status tn_trial_constrain(tn_trial_maker *maker, size_t input, const tn_type *type);
 // `arena` owns the tensors. Fails with TN_OVER_LIMIT where guessed sizes multiply to too much.
 tn_status tn_make_trial(tn_trial_maker *maker, const tn_trial *trial, tn_arena *arena,
                         tn_tensor ***inputs);

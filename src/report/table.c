@@ -91,6 +91,7 @@ tn_status tn_table_write_csv(const tn_table *table, FILE *stream) {
 }
 
 static tn_json_value *cell_json(const tn_json_module *json, const tn_cell *cell) {
+  if (cell->is_flag) return json->pack("b", *cell->text.data == 'y');
   switch (cell->kind) {
     case TN_CELL_TEXT: return tn_json_bytes(json, cell->text);
     case TN_CELL_INTEGER: return tn_json_integer(json, cell->integer);

@@ -11,6 +11,7 @@
 // A zeroed cell is empty.
 typedef struct tn_cell {
   enum { TN_CELL_EMPTY, TN_CELL_TEXT, TN_CELL_INTEGER, TN_CELL_REAL } kind;
+  bool is_flag;  // The text "yes" or "no", which JSON has as true or false.
   union {
     tn_bytes text;  // Any bytes: each writer escapes what it must.
     int64_t integer;
@@ -21,6 +22,12 @@ typedef struct tn_cell {
 // NULL gives an empty cell.
 static inline tn_cell tn_cell_text(const char *text) {
   return text ? (tn_cell){TN_CELL_TEXT, .text = {text, strlen(text)}} : (tn_cell){0};
+}
+
+static inline tn_cell tn_cell_flag(bool flag) {
+  tn_cell cell = tn_cell_text(flag ? "yes" : "no");
+  cell.is_flag = true;
+  return cell;
 }
 
 static inline tn_cell tn_cell_integer(int64_t integer) {
