@@ -31,6 +31,15 @@ tn_status parse_count(const char *option, option_values values, size_t least, si
   return NULL;
 }
 
+tn_status parse_switch(const char *option, option_values values, bool *is_on) {
+  const char *text = last_value(values);
+  if (!text) return NULL;
+  char *end;
+  *is_on = strtoll(text, &end, 10) != 0;
+  if (end != text && !*end) return NULL;
+  return tn_fail(TN_BAD_ARGUMENT, "%s takes 0 or 1, not '%s'", option, text);
+}
+
 tn_status parse_reals(const char *option, option_values values, size_t most, double *reals,
                       size_t *count) {
   const char *text = last_value(values);

@@ -15,6 +15,8 @@ const char *last_value(option_values values);
 // These leave the result as it is if the option was not used.
 tn_status parse_count(const char *option, option_values values, size_t least, size_t most,
                       size_t *count);
+// An integer: 0 is off, and any other is on.
+tn_status parse_switch(const char *option, option_values values, bool *is_on);
 // Numbers separated by commas. Each may be a fraction, such as 1/255.
 tn_status parse_reals(const char *option, option_values values, size_t most, double *reals,
                       size_t *count);

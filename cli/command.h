@@ -32,13 +32,16 @@ typedef struct cli_command {
 extern const cli_command bench_command;
 extern const cli_command check_command;
 extern const cli_command compare_command;
+extern const cli_command display_command;
 extern const cli_command external_command;
 extern const cli_command merge_command;
 extern const cli_command ops_command;
 extern const cli_command optimize_command;
 extern const cli_command plot_command;
+extern const cli_command print_command;
 extern const cli_command run_command;
 extern const cli_command select_command;
 extern const cli_command view_command;
+extern const cli_command stat_command;
 
 #endif

@@ -36,6 +36,17 @@ from tenon._inspection import (
     check,
     ops,
 )
+from tenon._listings import (
+    DisplayResult,
+    DisplayRow,
+    TensorStatistics,
+    TreeStatistics,
+    display,
+    display_intermediate_results,
+    print_proto,
+    stat,
+)
+from tenon._listings import print as print  # Not in __all__, where it would hide the built-in.
 from tenon._model import Model, ModelMetadata, load
 from tenon._native import version as __version__
 from tenon._operators import get_include, register_functions, register_operator, register_plugin
@@ -64,6 +75,8 @@ __all__ = [
     "CancelledError",
     "Change",
     "CheckResult",
+    "DisplayResult",
+    "DisplayRow",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
@@ -98,7 +111,9 @@ __all__ = [
     "SessionOptions",
     "Size",
     "TensorShape",
+    "TensorStatistics",
     "TensorType",
+    "TreeStatistics",
     "UnsupportedError",
     "Value",
     "ValueShape",
@@ -109,6 +124,8 @@ __all__ = [
     "cmd_plot",
     "cmd_select",
     "disable_telemetry_events",
+    "display",
+    "display_intermediate_results",
     "external",
     "get_all_providers",
     "get_available_providers",
@@ -121,6 +138,7 @@ __all__ = [
     "ops",
     "optimize",
     "plot",
+    "print_proto",
     "register_functions",
     "register_operator",
     "register_plugin",
@@ -128,5 +146,6 @@ __all__ = [
     "select",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "stat",
     "view",
 ]

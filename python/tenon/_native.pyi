@@ -105,6 +105,20 @@ def plot(
 def view(
     model: Model, page: bytes, profile: bytes | None, title: bytes | None, /
 ) -> tuple[int, int, int]: ...
+def display(
+    model: Model, save: bytes | None, is_fixed: bool, tab: int, write: Callable[[bytes], object], /
+) -> tuple[Any, ...]: ...
+def print(
+    subject: Model | Source,
+    options: tuple[str, bool, str | None],
+    write: Callable[[bytes], object],
+    /,
+) -> None:
+    """The options are the format, whether to load external weights, and the kind of message."""
+
+def stat(
+    model: Model, output: bytes | None, /
+) -> tuple[tuple[str, bool, tuple[Any, ...]], ...]: ...
 def describe_session(
     session: Session, /
 ) -> tuple[tuple[Port, ...], tuple[Port, ...], Summary, int]:

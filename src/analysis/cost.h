@@ -10,6 +10,16 @@
 // whose shapes are not known or whose count overflows.
 bool tn_node_multiply_adds(tn_inference *inference, const tn_node *node, tn_dim *count);
 
+typedef struct tn_graph_cost {
+  tn_dim multiply_adds;
+  size_t uncounted_products, loops_counted_once;
+  size_t uninferred_nodes;
+} tn_graph_cost;
+
+// The sum over one run. An If costs as much as its dearer branch, and a loop as its body times the
+// most turns that it can take, where that is known.
+tn_graph_cost tn_graph_multiply_adds(tn_inference *inference, const tn_graph *graph);
+
 // Both saturate. A sparse tensor counts the values that it stores, and the bytes of its indices.
 typedef struct tn_weight_size {
   uint64_t parameters;

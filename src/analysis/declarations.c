@@ -106,12 +106,39 @@ static tn_status take_declared(tn_inference *inference, const tn_value *value) {
 
 static tn_status infer_unreached(tn_graph *graph, void *state);
 
+// Where a sound node's inputs were unknown, what the file declares lets inference go on.
+static tn_status fill_gaps(tn_inference *inference, const tn_node *node) {
+  for (size_t i = 0; i < node->outputs.count; i++) {
+    const tn_value *value = node->outputs.items[i];
+    tn_operand *facts = (tn_operand *)tn_known_facts(inference, value);
+    if (!facts || (facts->type && facts->rank >= 0)) continue;
+    tn_operand found = *facts;
+    TN_TRY(take_declared(inference, value));
+    if (tn_dtype_is_container(facts->type) && !found.type && found.rank < 0) continue;
+    if (found.rank < 0 && !tn_dtype_is_container(facts->type)) tn_copy_shape(&found, facts);
+    if (!found.type && !tn_dtype_is_container(facts->type)) found.type = facts->type;
+    *facts = found;
+  }
+  return NULL;
+}
+
+// A node whose shapes clash still has the types that its schema gives.
+static tn_status salvage_types(tn_inference *inference, const tn_node *node) {
+  tn_call call;
+  tn_status status = tn_inference_call(inference, node, false, &call);
+  if (!status) status = tn_operation_infer_types(tn_known_operation(inference, node), &call);
+  TN_TRY(tn_excuse(status));
+  return fill_gaps(inference, node);
+}
+
 static tn_status excuse_node(tn_inference *inference, const tn_node *node, tn_status outcome) {
-  if (!outcome) return NULL;
+  bool is_shown = inference->symbols.takes_as_meant;
+  if (!outcome) return is_shown ? fill_gaps(inference, node) : NULL;
   TN_TRY(tn_excuse(outcome));
-  if (node->id < inference->operations.count) inference->operations.items[node->id] = NULL;
   for (size_t i = 0; i < node->outputs.count; i++)
     TN_TRY(take_declared(inference, node->outputs.items[i]));
+  if (is_shown && tn_known_operation(inference, node)) TN_TRY(salvage_types(inference, node));
+  if (node->id < inference->operations.count) inference->operations.items[node->id] = NULL;
   return tn_node_visit_graphs(node, infer_unreached, inference);
 }
 
@@ -124,6 +151,23 @@ static tn_status infer_unreached(tn_graph *graph, void *state) {
 
 void tn_inference_excuse_faults(tn_inference *inference) { inference->after_node = excuse_node; }
 
+// A session takes a declared 0 for a size that is not known, as some exporters mean it.
+static void keep_empty_axes(tn_inference *inference, const tn_graph *graph) {
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    const tn_port *port = graph->inputs.items[i];
+    const tn_declared_shape *shape =
+        port->type && port->type->tensor ? port->type->tensor->shape : NULL;
+    tn_operand *facts = (tn_operand *)tn_known_facts(inference, port->value);
+    if (!shape || !facts || (size_t)facts->rank != shape->dims.count ||
+        tn_value_is_constant(port->value))
+      continue;
+    for (int axis = 0; axis < facts->rank; axis++) {
+      tn_optional_int size = shape->dims.items[axis]->size;
+      if (size.present && !size.value) facts->dims[axis] = 0;
+    }
+  }
+}
+
 tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph) {
   inference->declared.count = graph->model->value_count;
   TN_TRY(TN_NEW(&inference->arena, inference->declared.items, inference->declared.count));
@@ -131,6 +175,7 @@ tn_status tn_infer_leniently(tn_inference *inference, tn_graph *graph) {
   inference->spares_weights = true;
   tn_inference_excuse_faults(inference);
   tn_status status = tn_infer_inputs(inference, graph);
+  if (inference->symbols.takes_as_meant) keep_empty_axes(inference, graph);
   if (!status) return tn_infer_nodes(inference, graph);
   TN_TRY(tn_excuse(status));
   return infer_unreached(graph, inference);

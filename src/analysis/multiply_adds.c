@@ -212,3 +212,65 @@ bool tn_node_multiply_adds(tn_inference *inference, const tn_node *node, tn_dim 
   if (is_known) *count = found;
   return is_known;
 }
+
+// Exporters write the largest integer for a Loop that only its condition ends.
+static bool find_turns(const tn_inference *inference, const tn_node *node, tn_dim *turns) {
+  if (tn_node_is(node, "Loop")) {
+    const tn_operand *limit = tn_known_facts(inference, tn_node_input(node, 0));
+    if (!limit || limit->type != TN_INT64 || !(limit->data || limit->symbols) ||
+        tn_operand_count(limit) != 1)
+      return false;
+    *turns = limit->data ? tn_dim_of(TN_MAX(*(const int64_t *)limit->data, 0)) : *limit->symbols;
+    return *turns < INT32_MAX;
+  }
+  // Before opset 9 a Scan has a batch axis as well.
+  if (!tn_node_is(node, "Scan") || node->opset < 9 || !node->inputs.count) return false;
+  const tn_operand *last = tn_known_facts(inference, node->inputs.items[node->inputs.count - 1]);
+  const tn_attribute *axes = tn_node_attribute(node, "scan_input_axes");
+  int64_t axis = axes && axes->integers.count ? axes->integers.items[axes->integers.count - 1] : 0;
+  if (!last || axis < -last->rank || axis >= last->rank) return false;
+  *turns = last->dims[tn_axis_of(axis, last->rank)];
+  return true;
+}
+
+static tn_dim sum_graph(tn_inference *inference, const tn_graph *graph, tn_graph_cost *cost);
+
+static tn_dim sum_subgraphs(tn_inference *inference, const tn_node *node, tn_graph_cost *cost) {
+  tn_symbols *symbols = &inference->symbols;
+  tn_dim most = 0;
+  for (size_t i = 0; i < node->attributes.count; i++) {
+    const tn_graph *graph = node->attributes.items[i]->graph;
+    tn_dim sum = graph ? sum_graph(inference, graph, cost) : 0;
+    if (sum) most = most ? tn_dim_max(symbols, most, sum) : sum;
+  }
+  if (!most || tn_node_is(node, "If")) return most;
+  tn_dim turns;
+  if (find_turns(inference, node, &turns)) return tn_dim_mul(symbols, most, turns);
+  cost->loops_counted_once++;
+  return most;
+}
+
+static tn_dim sum_graph(tn_inference *inference, const tn_graph *graph, tn_graph_cost *cost) {
+  tn_symbols *symbols = &inference->symbols;
+  tn_dim total = 0;
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const tn_node *node = graph->nodes.items[i];
+    if (node->removed) continue;
+    tn_dim own;
+    cost->uninferred_nodes += !tn_known_operation(inference, node);
+    cost->uncounted_products += !tn_node_multiply_adds(inference, node, &own);
+    tn_dim sum =
+        tn_dim_add(symbols, total, tn_dim_add(symbols, own, sum_subgraphs(inference, node, cost)));
+    tn_status overflow = tn_symbols_take_error(symbols);
+    cost->uncounted_products += overflow != NULL;
+    if (!overflow) total = sum;
+    tn_status_free(overflow);
+  }
+  return total;
+}
+
+tn_graph_cost tn_graph_multiply_adds(tn_inference *inference, const tn_graph *graph) {
+  tn_graph_cost cost = {0};
+  cost.multiply_adds = sum_graph(inference, graph, &cost);
+  return cost;
+}

@@ -31,7 +31,8 @@ typedef struct tn_message {
   size_t field_count;
 } tn_message;
 
-extern const tn_message tn_model_message, tn_function_message, tn_node_message, tn_weight_message;
+extern const tn_message tn_model_message, tn_graph_message, tn_function_message, tn_node_message,
+    tn_weight_message;
 
 // Fills in the zeroed struct `object`. `file` contains `encoded` and gives errors their offsets.
 tn_status tn_decode_message(tn_arena *arena, tn_bytes file, tn_bytes encoded,
@@ -53,6 +54,14 @@ void tn_encode_message(tn_encoder *encoder, const tn_message *message, const voi
 // Calls `visit` on every tn_weight inside `object`, in file order.
 tn_status tn_visit_weights(const tn_message *message, void *object,
                            tn_status (*visit)(tn_weight *, void *), void *state);
+
+// NULL if the message keeps that field encoded.
+const tn_field *tn_find_field(const tn_message *message, uint32_t number);
+// How many items of a field would be written, and each of them: a message's struct through
+// `child`, or else a number's bits as the varint, or the payload.
+size_t tn_field_item_count(const tn_field *field, const tn_message *message, const void *object);
+tn_wire_field tn_field_item(const tn_field *field, const void *object, size_t index,
+                            const void **child);
 
 // The size of one item of a field in memory.
 size_t tn_field_item_size(const tn_field *field);

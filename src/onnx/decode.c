@@ -1,8 +1,5 @@
 #include "onnx/codec.h"
 
-// Three messages make one level of subgraph. Protobuf's own parsers stop at 100.
-enum { MAX_DEPTH = 200 };
-
 typedef struct decoder {
   tn_arena *arena;
   tn_bytes file;
@@ -42,8 +39,8 @@ static tn_status decode_value(const decoder *d, tn_bytes text, tn_value **value)
 static tn_status decode_fields(decoder *d, tn_bytes rest, const tn_message *message, char *object);
 
 static tn_status decode_child(decoder *d, tn_bytes encoded, const tn_message *message, void *item) {
-  if (d->depth == MAX_DEPTH)
-    return tn_fail(TN_OVER_LIMIT, "messages are nested more than %d deep", MAX_DEPTH);
+  if (d->depth == TN_MAX_MESSAGE_DEPTH)
+    return tn_fail(TN_OVER_LIMIT, "messages are nested more than %d deep", TN_MAX_MESSAGE_DEPTH);
   // A message that comes in two pieces is merged, as protobuf specifies.
   char *child;
   memcpy(&child, item, sizeof child);
@@ -110,7 +107,7 @@ static tn_status keep_extra(const decoder *d, tn_extras *extras, tn_bytes encode
   return NULL;
 }
 
-static const tn_field *find_field(const tn_message *message, uint32_t number) {
+const tn_field *tn_find_field(const tn_message *message, uint32_t number) {
   for (size_t i = 0; i < message->field_count; i++)
     if (message->fields[i].number == number) return &message->fields[i];
   return NULL;
@@ -122,7 +119,7 @@ static tn_status decode_fields(decoder *d, tn_bytes rest, const tn_message *mess
     tn_wire_field wire;
     tn_glance_at(&d->glance, rest.data);
     if (!tn_wire_take_field(&rest, &wire)) return unreadable_field(d, rest, &wire);
-    const tn_field *field = find_field(message, wire.number);
+    const tn_field *field = tn_find_field(message, wire.number);
     bool fits = field && wire.type == wire_type(field);
     if (fits && field->repeated) {
       TN_TRY(append_item(d, field, &wire, object + field->offset));

@@ -15,15 +15,6 @@ static void *pointer_at(const char *item) {
   return pointer;
 }
 
-static void put_name(tn_encoder *encoder, uint32_t number, const char *name) {
-  tn_wire_put_bytes(&encoder->sink, number, (tn_bytes){name, strlen(name)});
-}
-
-static void put_int(tn_encoder *encoder, uint32_t number, int64_t value) {
-  tn_wire_put_tag(&encoder->sink, number, TN_WIRE_VARINT);
-  tn_wire_put_varint(&encoder->sink, (uint64_t)value);
-}
-
 // A length comes before its message, so each message is measured and then written. Measuring
 // touches no weights, and costs the structure's size once per level of nesting.
 static void put_child(tn_encoder *encoder, const tn_field *field, const void *child) {
@@ -51,26 +42,55 @@ static bool is_present(const tn_field *field, const char *item, const tn_extras 
   return !is_zero(item, tn_field_item_size(field));
 }
 
-static void put_item(tn_encoder *encoder, const tn_field *field, const char *item) {
-  const tn_value *value = NULL;
+size_t tn_field_item_count(const tn_field *field, const tn_message *message, const void *object) {
+  any_list list = items_of(field, object);
+  const tn_extras *extras = (const void *)((const char *)object + message->extras_offset);
+  return is_present(field, list.items, extras) ? list.count : 0;
+}
+
+static tn_wire_field name_item(const char *name) {
+  return (tn_wire_field){.type = TN_WIRE_BYTES, .payload = {name, strlen(name)}};
+}
+
+static tn_wire_field value_item(const tn_value *value) {
+  return name_item(value ? value->name : "");
+}
+
+tn_wire_field tn_field_item(const tn_field *field, const void *object, size_t index,
+                            const void **child) {
+  const char *item = items_of(field, object).items + index * tn_field_item_size(field);
+  tn_wire_field wire = {.type = TN_WIRE_VARINT};
+  *child = NULL;
   switch (field->kind) {
     case TN_FIELD_INT:
-    case TN_FIELD_OPTIONAL_INT: put_int(encoder, field->number, *(const int64_t *)item); break;
+    case TN_FIELD_OPTIONAL_INT: wire.varint = *(const uint64_t *)item; break;
     case TN_FIELD_FLOAT:
-      tn_wire_put_tag(&encoder->sink, field->number, TN_WIRE_FIXED32);
-      tn_wire_put(&encoder->sink, item, sizeof(float));
+      wire.type = TN_WIRE_FIXED32;
+      memcpy(&wire.varint, item, sizeof(float));
       break;
-    case TN_FIELD_NAME: put_name(encoder, field->number, pointer_at(item)); break;
+    case TN_FIELD_NAME: return name_item(pointer_at(item));
     case TN_FIELD_BYTES:
-      tn_wire_put_bytes(&encoder->sink, field->number, *(const tn_bytes *)item);
-      break;
-    case TN_FIELD_VALUE:
-    case TN_FIELD_PORT:
-      value = field->kind == TN_FIELD_PORT ? ((const tn_port *)pointer_at(item))->value
-                                           : pointer_at(item);
-      put_name(encoder, field->number, value ? value->name : "");
-      break;
-    case TN_FIELD_MESSAGE: put_child(encoder, field, pointer_at(item)); break;
+      return (tn_wire_field){.type = TN_WIRE_BYTES, .payload = *(const tn_bytes *)item};
+    case TN_FIELD_VALUE: return value_item(pointer_at(item));
+    case TN_FIELD_PORT: return value_item(((const tn_port *)pointer_at(item))->value);
+    case TN_FIELD_MESSAGE: *child = pointer_at(item); break;
+  }
+  return wire;
+}
+
+static void put_item(tn_encoder *encoder, const tn_field *field, const void *object, size_t index) {
+  const void *child;
+  tn_wire_field item = tn_field_item(field, object, index, &child);
+  if (child) {
+    put_child(encoder, field, child);
+  } else if (item.type == TN_WIRE_BYTES) {
+    tn_wire_put_bytes(&encoder->sink, field->number, item.payload);
+  } else {
+    tn_wire_put_tag(&encoder->sink, field->number, item.type);
+    if (item.type == TN_WIRE_VARINT)
+      tn_wire_put_varint(&encoder->sink, item.varint);
+    else
+      tn_wire_put(&encoder->sink, &item.varint, sizeof(float));
   }
 }
 
@@ -78,11 +98,8 @@ void tn_encode_message(tn_encoder *encoder, const tn_message *message, const voi
   const tn_extras *extras = (const void *)((const char *)object + message->extras_offset);
   for (const tn_field *field = message->fields; field < message->fields + message->field_count;
        field++) {
-    any_list list = items_of(field, object);
-    for (size_t i = 0; i < list.count; i++) {
-      const char *item = list.items + i * tn_field_item_size(field);
-      if (is_present(field, item, extras)) put_item(encoder, field, item);
-    }
+    size_t count = tn_field_item_count(field, message, object);
+    for (size_t i = 0; i < count; i++) put_item(encoder, field, object, i);
   }
   for (size_t i = 0; i < extras->fields.count; i++) {
     tn_bytes extra = extras->fields.items[i];

@@ -15,7 +15,7 @@
         sizeof((const tn_field[]){__VA_ARGS__}) / sizeof(tn_field)           \
   }
 
-static const tn_message type_message, graph_message;
+static const tn_message type_message;
 
 #define OWNER tn_property
 static const tn_message property_message = MESSAGE(ONE(1, NAME, key), ONE(2, BYTES, value));
@@ -67,9 +67,9 @@ static const tn_message sparse_message = MESSAGE(
 #define OWNER tn_attribute
 static const tn_message attribute_message = MESSAGE(
     ONE(1, NAME, name), ONE(2, FLOAT, real), ONE(3, INT, integer), ONE(4, BYTES, string),
-    CHILD(5, tn_weight_message, tensor), CHILD(6, graph_message, graph), MANY(7, FLOAT, reals),
+    CHILD(5, tn_weight_message, tensor), CHILD(6, tn_graph_message, graph), MANY(7, FLOAT, reals),
     MANY(8, INT, integers), MANY(9, BYTES, strings), CHILDREN(10, tn_weight_message, tensors),
-    CHILDREN(11, graph_message, graphs), CHILD(14, type_message, type),
+    CHILDREN(11, tn_graph_message, graphs), CHILD(14, type_message, type),
     CHILDREN(15, type_message, types), ONE(20, INT, kind), ONE(21, NAME, reference),
     CHILD(22, sparse_message, sparse_tensor), CHILDREN(23, sparse_message, sparse_tensors));
 #undef OWNER
@@ -81,7 +81,7 @@ const tn_message tn_node_message = MESSAGE(
 #undef OWNER
 
 #define OWNER tn_graph
-static const tn_message graph_message =
+const tn_message tn_graph_message =
     MESSAGE(CHILDREN(1, tn_node_message, nodes), ONE(2, NAME, name),
             CHILDREN(5, tn_weight_message, weights), ONE(10, BYTES, description),
             CHILDREN(11, port_message, inputs), CHILDREN(12, port_message, outputs),
@@ -101,7 +101,7 @@ const tn_message tn_function_message =
 const tn_message tn_model_message =
     MESSAGE(ONE(1, INT, ir_version), ONE(2, NAME, producer_name), ONE(3, NAME, producer_version),
             ONE(4, NAME, domain), ONE(5, INT, model_version), ONE(6, BYTES, description),
-            CHILD(7, graph_message, graph), CHILDREN(8, opset_message, opsets),
+            CHILD(7, tn_graph_message, graph), CHILDREN(8, opset_message, opsets),
             CHILDREN(14, property_message, metadata), CHILDREN(25, tn_function_message, functions));
 #undef OWNER
 

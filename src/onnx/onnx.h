@@ -8,6 +8,18 @@
 tn_status tn_onnx_read(const tn_context *context, tn_buffer *source, const char *path,
                        tn_model **model);
 
+typedef enum tn_onnx_part {
+  TN_ONNX_MODEL,
+  TN_ONNX_GRAPH,
+  TN_ONNX_FUNCTION,
+  TN_ONNX_TENSOR
+} tn_onnx_part;
+
+// The same for a file that holds part of a model. The result has that part alone, as its graph, its
+// one function or its one weight.
+tn_status tn_onnx_read_part(const tn_context *context, tn_buffer *source, const char *path,
+                            tn_onnx_part part, tn_model **model);
+
 // Every writer starts with field 1, the IR version.
 static inline bool tn_looks_like_protobuf(tn_bytes file) { return file.size && *file.data == 0x08; }
 // The same as tn_onnx_read, on a copy of `file`.

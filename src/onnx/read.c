@@ -95,10 +95,30 @@ static tn_status decode_model(tn_model *model) {
   return status ? diagnose(status, file) : tn_link_model(model);
 }
 
+static tn_status decode_part(tn_model *model, tn_onnx_part part) {
+  tn_arena *arena = &model->arena;
+  TN_TRY(TN_NEW(arena, model->graph, 1));
+  const tn_message *message = part == TN_ONNX_GRAPH    ? &tn_graph_message
+                              : part == TN_ONNX_TENSOR ? &tn_weight_message
+                                                       : &tn_function_message;
+  void *object;
+  TN_TRY(tn_arena_allocate(arena, 1, message->size, &object));
+  TN_TRY(tn_decode_file(arena, model->source, message, object));
+  if (part == TN_ONNX_GRAPH) model->graph = object;
+  if (part == TN_ONNX_TENSOR) TN_APPEND(arena, model->graph->weights, object);
+  if (part == TN_ONNX_FUNCTION) TN_APPEND(arena, model->functions, object);
+  return tn_link_model(model);
+}
+
 tn_status tn_onnx_read(const tn_context *context, tn_buffer *source, const char *path,
                        tn_model **model) {
+  return tn_onnx_read_part(context, source, path, TN_ONNX_MODEL, model);
+}
+
+tn_status tn_onnx_read_part(const tn_context *context, tn_buffer *source, const char *path,
+                            tn_onnx_part part, tn_model **model) {
   tn_status status = start_model(context, source, path, model);
-  if (!status) status = decode_model(*model);
+  if (!status) status = part == TN_ONNX_MODEL ? decode_model(*model) : decode_part(*model, part);
   if (!status) status = tn_hold_data_files(*model);
   if (status) {
     tn_model_free(*model);

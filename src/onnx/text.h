@@ -3,6 +3,7 @@
 #define TN_ONNX_TEXT_H
 
 #include "onnx/codec.h"
+#include "onnx/onnx.h"
 
 // Text is read by turning it into the protobuf of a model, so that one decoder builds every graph.
 tn_status tn_text_to_protobuf(const tn_context *context, tn_bytes text, tn_buffer **protobuf);
@@ -12,5 +13,7 @@ tn_status tn_functions_to_protobuf(const tn_context *context, tn_bytes text, tn_
 
 // Writes to the encoder's file. A weight whose substitute is external is written as a reference.
 tn_status tn_print_model(tn_encoder *encoder, tn_model *model);
+// The same for what tn_onnx_read_part has read.
+tn_status tn_print_part(tn_encoder *encoder, tn_model *model, tn_onnx_part part);
 
 #endif

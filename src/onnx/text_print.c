@@ -263,8 +263,6 @@ static void close_header(tn_printer *p, const char *name) {
 }
 
 static tn_status print_function(tn_printer *p, const tn_function *function) {
-  tn_print_line(p);
-  tn_print_line(p);
   open_block(p, "<");
   print_opsets(p, &function->opsets, true);
   print_text_key(p, "domain", tn_bytes_of(function->domain));
@@ -297,19 +295,38 @@ static tn_status print_model(tn_printer *p, const tn_model *model) {
   }
   close_header(p, model->graph->name);
   TN_TRY(print_graph(p, model->graph));
-  for (size_t i = 0; i < model->functions.count; i++)
+  for (size_t i = 0; i < model->functions.count; i++) {
+    tn_print_line(p);
+    tn_print_line(p);
     TN_TRY(tn_explain(print_function(p, model->functions.items[i]), "function '%s'",
                       tn_or_empty(model->functions.items[i]->name)));
+  }
+  return NULL;
+}
+
+static tn_status print_part(tn_printer *p, tn_onnx_part part) {
+  const tn_model *model = p->model;
+  if (part == TN_ONNX_GRAPH) tn_print_name(p, model->graph->name);
+  switch (part) {
+    case TN_ONNX_MODEL: TN_TRY(print_model(p, model)); break;
+    case TN_ONNX_GRAPH: TN_TRY(print_graph(p, model->graph)); break;
+    case TN_ONNX_FUNCTION: TN_TRY(print_function(p, model->functions.items[0])); break;
+    case TN_ONNX_TENSOR: TN_TRY(print_tensor_value(p, model->graph->weights.items[0])); break;
+  }
   tn_print_line(p);
   return NULL;
 }
 
 tn_status tn_print_model(tn_encoder *encoder, tn_model *model) {
+  return tn_print_part(encoder, model, TN_ONNX_MODEL);
+}
+
+tn_status tn_print_part(tn_encoder *encoder, tn_model *model, tn_onnx_part part) {
   // The host program's locale may write a decimal comma. This changes only the calling thread's.
   locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
   if (!plain) return tn_out_of_memory();
   locale_t before = uselocale(plain);
-  tn_status status = print_model(&(tn_printer){encoder, model}, model);
+  tn_status status = print_part(&(tn_printer){encoder, model}, part);
   uselocale(before);
   freelocale(plain);
   return status;

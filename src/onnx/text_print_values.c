@@ -30,10 +30,14 @@ void tn_print_separator(tn_printer *p, size_t index) {
 
 void tn_print_string(tn_printer *p, tn_bytes string) {
   tn_print_text(p, "\"");
+  size_t written = 0;
   for (size_t i = 0; i < string.size; i++) {
-    if (string.data[i] == '"' || string.data[i] == '\\') tn_print_text(p, "\\");
-    tn_wire_put(&p->encoder->sink, &string.data[i], 1);
+    if (string.data[i] != '"' && string.data[i] != '\\') continue;
+    tn_wire_put(&p->encoder->sink, string.data + written, i - written);
+    tn_print_text(p, "\\");
+    written = i;
   }
+  if (string.size) tn_wire_put(&p->encoder->sink, string.data + written, string.size - written);
   tn_print_text(p, "\"");
 }
 
@@ -175,8 +179,9 @@ static tn_status print_elements(tn_printer *p, tn_weight *weight, tn_arena *scra
   if (tn_elements_per_varint(type) > 1)
     TN_TRY(tn_weight_raw_data(p->model, weight, scratch, &stored));
   size_t size = tn_dtype_size(type) / (type == TN_COMPLEX64 || type == TN_COMPLEX128 ? 2 : 1);
+  const tn_output_file *file = p->encoder->sink.file;
   tn_print_text(p, "{");
-  for (size_t i = 0; i < stored.size / size; i++) {
+  for (size_t i = 0; i < stored.size / size && !(file && file->error); i++) {
     tn_print_separator(p, i);
     if (type == TN_STRING)
       tn_print_string(p, ((const tn_bytes *)tensor->data)[i]);

@@ -29,6 +29,8 @@ bool tn_wire_take_varint(tn_bytes *rest, uint64_t *value);
 bool tn_wire_take_field(tn_bytes *rest, tn_wire_field *field);
 
 enum { TN_MAX_VARINT_BYTES = 10 };
+// Three messages make one level of subgraph. Protobuf's own parsers stop at 100.
+enum { TN_MAX_MESSAGE_DEPTH = 200 };
 
 // Returns how many bytes it wrote.
 size_t tn_wire_format_varint(uint64_t value, char *bytes);

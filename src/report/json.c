@@ -66,10 +66,16 @@ tn_json_value *tn_json_nodes(const tn_json_module *json, const tn_node_label *no
   return list;
 }
 
-tn_status tn_json_write_line(const tn_json_module *json, tn_json_value *value, FILE *stream) {
+tn_status tn_json_write(const tn_json_module *json, tn_json_value *value, FILE *stream) {
   char *text = json->dump(value);
   if (!text) return tn_out_of_memory();
-  fprintf(stream, "%s\n", text);
+  fputs(text, stream);
   free(text);
+  return NULL;
+}
+
+tn_status tn_json_write_line(const tn_json_module *json, tn_json_value *value, FILE *stream) {
+  TN_TRY(tn_json_write(json, value, stream));
+  fputc('\n', stream);
   return NULL;
 }

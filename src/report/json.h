@@ -25,6 +25,7 @@ tn_json_value *tn_json_shape(const tn_json_module *json, const char *name, tn_sh
 tn_json_value *tn_json_node(const tn_json_module *json, tn_node_label node);
 tn_json_value *tn_json_nodes(const tn_json_module *json, const tn_node_label *nodes, size_t count);
 
+tn_status tn_json_write(const tn_json_module *json, tn_json_value *value, FILE *stream);
 tn_status tn_json_write_line(const tn_json_module *json, tn_json_value *value, FILE *stream);
 
 #endif

@@ -49,6 +49,19 @@ void tn_write_escaped(FILE *stream, tn_bytes text, bool keep_controls) {
   if (written < text.size) fwrite(text.data + written, 1, text.size - written, stream);
 }
 
+size_t tn_printable_length(tn_bytes text) {
+  uint32_t code;
+  return plain_length(text.data, text.size, false, &code);
+}
+
+void tn_write_blanks(FILE *stream, size_t count) {
+  static const char blanks[] = "                                ";
+  for (size_t part; count; count -= part) {
+    part = TN_MIN(count, strlen(blanks));
+    fwrite(blanks, 1, part, stream);
+  }
+}
+
 // The main blocks of accents, East Asian scripts and emoji. wcwidth would depend on the locale.
 static size_t columns_of(uint32_t code) {
   static const struct {
@@ -63,8 +76,9 @@ static size_t columns_of(uint32_t code) {
 
 // Takes one character, or one byte that is escaped, and gives its columns.
 static size_t take_character(tn_bytes *rest) {
-  uint32_t code;
-  size_t length = plain_length(rest->data, rest->size, false, &code);
+  uint32_t code = (uint8_t)*rest->data;
+  bool is_plain_ascii = code >= ' ' && code <= '~';
+  size_t length = is_plain_ascii ? 1 : plain_length(rest->data, rest->size, false, &code);
   *rest = (tn_bytes){rest->data + TN_MAX(length, 1), rest->size - TN_MAX(length, 1)};
   return length ? columns_of(code) : strlen("\\xNN");
 }

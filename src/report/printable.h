@@ -8,6 +8,10 @@
 // Writes each byte of invalid UTF-8 as \xNN, and those of control characters unless they are kept.
 void tn_write_escaped(FILE *stream, tn_bytes text, bool keep_controls);
 
+void tn_write_blanks(FILE *stream, size_t count);
+// The length of the first character of a text that is not empty, or 0 if it would be escaped.
+size_t tn_printable_length(tn_bytes text);
+
 // The columns that the text takes in a terminal, once escaped.
 size_t tn_printable_width(tn_bytes text);
 // The longest start, and the longest end, that take at most `width` columns.

@@ -108,11 +108,8 @@ static tn_status write_json_row(void *state, size_t row, const tn_cell *cells, t
   tn_json_value *object = json->pack("{}");
   for (size_t i = 0; i < writer->table->column_count; i++)
     object = json->set(object, writer->table->columns[i].name, cell_json(json, &cells[i]));
-  char *text = json->dump(object);
-  if (!text) return tn_out_of_memory();
-  fprintf(writer->stream, "%s%s", row > 1 ? ", " : "", text);
-  free(text);
-  return NULL;
+  if (row > 1) fputs(", ", writer->stream);
+  return tn_json_write(json, object, writer->stream);
 }
 
 tn_status tn_table_write_json(const tn_table *table, FILE *stream) {

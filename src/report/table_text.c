@@ -113,7 +113,7 @@ static void write_cell(const layout *page, const column_layout *column, tn_bytes
   size_t padding = column->width - TN_MIN(width, column->width);
   if (column->right_aligned) *owed += padding;
   if (width) {
-    fprintf(page->stream, "%*s", (int)*owed, "");
+    tn_write_blanks(page->stream, *owed);
     *owed = 0;
   }
   tn_write_escaped(page->stream, text, false);

@@ -7,7 +7,7 @@
 #include "base/module.h"
 
 // Nine digits give back every float32 exactly.
-enum { DUMP_FLAGS = JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9) };
+enum { DUMP_FLAGS = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9) };
 
 static json_t *pack(const char *format, ...) {
   va_list arguments;
