@@ -20,6 +20,12 @@ bool tn_node_is(const tn_node *node, const char *op_type) {
          !*tn_canonical_domain(node->domain);
 }
 
+bool tn_node_is_among(const tn_node *node, const char *const *op_types, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (tn_node_is(node, op_types[i])) return true;
+  return false;
+}
+
 tn_text tn_node_text(const tn_node *node) {
   tn_text text = {0};
   tn_node_label label = {tn_or_empty(node->name), tn_or_empty(node->op_type)};
@@ -33,6 +39,11 @@ const tn_attribute *tn_node_attribute(const tn_node *node, const char *name) {
     if (!strcmp(tn_or_empty(node->attributes.items[i]->name), name))
       return node->attributes.items[i];
   return NULL;
+}
+
+int64_t tn_int_attribute(const tn_node *node, const char *name, int64_t otherwise) {
+  const tn_attribute *attribute = tn_node_attribute(node, name);
+  return attribute ? attribute->integer : otherwise;
 }
 
 uint32_t tn_attribute_contents(const tn_attribute *attribute) {

@@ -221,9 +221,11 @@ int tn_opset_version(const tn_opset_list *opsets, const char *domain);
 
 // Whether this is an operator of the default domain with that name. NULL is no operator.
 bool tn_node_is(const tn_node *node, const char *op_type);
+bool tn_node_is_among(const tn_node *node, const char *const *op_types, size_t count);
 // "node 'conv1' (Conv)"
 tn_text tn_node_text(const tn_node *node);
 const tn_attribute *tn_node_attribute(const tn_node *node, const char *name);
+int64_t tn_int_attribute(const tn_node *node, const char *name, int64_t otherwise);
 // A bit for each kind whose field is neither zero nor empty.
 uint32_t tn_attribute_contents(const tn_attribute *attribute);
 // Also for attributes that do not state their kind.

@@ -12,12 +12,6 @@
 // A chain that only moves elements is followed this far, which keeps the cost per output constant.
 enum { MAX_MOVES = 16 };
 
-bool tn_node_is_among(const tn_node *node, const char *const *op_types, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (tn_node_is(node, op_types[i])) return true;
-  return false;
-}
-
 static unsigned type_traits(int64_t type) {
   return type == TN_FLOAT16 || type == TN_BFLOAT16 ? TN_TRAIT_HALF : 0;
 }

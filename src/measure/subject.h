@@ -45,7 +45,6 @@ tn_output_traits tn_merge_traits(tn_output_traits a, tn_output_traits b);
 // steps after quantization, and none for integers.
 double tn_default_bound(tn_output_traits traits, const tn_difference *difference);
 
-bool tn_node_is_among(const tn_node *node, const char *const *op_types, size_t count);
 // The elements of a scalar or a vector in a weight or a Constant node; NULL for any other value, or
 // if they cannot be read.
 const tn_tensor *tn_stored_numbers(const tn_value *value);

@@ -80,7 +80,6 @@ typedef struct tn_short_list {
 // elements are not constant, or too many.
 bool tn_read_list(const tn_optimizer *o, const tn_node *node, const char *name, size_t index,
                   tn_short_list *list);
-int64_t tn_int_attribute(const tn_node *node, const char *name, int64_t otherwise);
 
 // A builder for the nodes that replace `node`.
 tn_builder tn_start_rewrite(const tn_node *node);

@@ -59,11 +59,6 @@ bool tn_read_list(const tn_optimizer *o, const tn_node *node, const char *name, 
   return true;
 }
 
-int64_t tn_int_attribute(const tn_node *node, const char *name, int64_t otherwise) {
-  const tn_attribute *attribute = tn_node_attribute(node, name);
-  return attribute ? attribute->integer : otherwise;
-}
-
 tn_builder tn_start_rewrite(const tn_node *node) {
   tn_builder b = tn_builder_at(node);
   // Exporters' names are long, and every byte counts against the limit.

@@ -90,7 +90,7 @@ static uint32_t mixed_axes(tn_size_trace *trace, const tn_node *node) {
     return ~0U;
   uint32_t resized = 0;
   const tn_operand *result = tn_new_facts(trace, tn_node_output(node, 0));
-  bool resizes = tn_node_is_among(node, (const char *const[]){"Pad", "Resize", "Concat", NULL});
+  bool resizes = tn_node_is(node, "Pad") || tn_node_is(node, "Resize") || tn_node_is(node, "Concat");
   for (int axis = 0; resizes && axis < TN_MIN(facts->rank, result->rank); axis++) {
     tn_dim growth = tn_dim_sub(trace->symbols, result->dims[axis], facts->dims[axis]);
     resized |= (uint32_t)(growth && tn_dim_is_constant(growth)) << axis;

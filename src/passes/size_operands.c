@@ -9,7 +9,7 @@ static const char *const broadcasting[] = {
     "Add",   "Sub",  "Mul",     "Div",        "Pow",       "Mod",         "And",
     "Or",    "Xor",  "Equal",   "Less",       "Greater",   "LessOrEqual", "GreaterOrEqual",
     "Max",   "Min",  "Sum",     "Mean",       "Where",     "BitShift",    "PRelu",
-    "BitwiseAnd", "BitwiseOr", "BitwiseXor", NULL};
+    "BitwiseAnd", "BitwiseOr", "BitwiseXor"};
 
 static bool elements_repeat(const tn_operand *facts, int axis) {
   if (tn_dtype_is_indirect(facts->type)) return false;
@@ -37,9 +37,9 @@ static tn_status stored_elements_repeat(const tn_value *value, int axis, bool *r
 static tn_status repeats_along(tn_size_trace *trace, const tn_value *value, int axis, int depth,
                                bool *repeats) {
   static const char *const keeping[] = {"Cast", "Identity", "Neg", "Not", "Slice", "Expand",
-                                        "DequantizeLinear", NULL};
+                                        "DequantizeLinear"};
   static const char *const moving[] = {"Reshape", "Squeeze", "Unsqueeze", "Transpose",
-                                       "Gather",  "Split",   "Tile",      NULL};
+                                       "Gather",  "Split",   "Tile"};
   const tn_operand *facts = tn_new_facts(trace, value);
   const tn_node *node = value->producer;
   *repeats = tn_node_is(node, "ConstantOfShape") || (axis >= 0 && facts->dims[axis] == 1);
@@ -51,10 +51,10 @@ static tn_status repeats_along(tn_size_trace *trace, const tn_value *value, int 
   if (!node || tn_node_is(node, "Constant")) return stored_elements_repeat(value, axis, repeats);
   if (tn_node_is(node, "Tile") && axis >= 0)
     return repeats_along(trace, node->inputs.items[0], axis, depth + 1, repeats);
-  if (tn_node_is_among(node, moving))
+  if (tn_node_is_among(node, moving, TN_COUNT_OF(moving)))
     return repeats_along(trace, node->inputs.items[0], EVERY_AXIS, depth + 1, repeats);
-  bool is_unary = tn_node_is_among(node, keeping);
-  *repeats = is_unary || (tn_node_is_among(node, broadcasting) && node->inputs.count <= 3);
+  bool is_unary = tn_node_is_among(node, keeping, TN_COUNT_OF(keeping));
+  *repeats = is_unary || (tn_node_is_among(node, broadcasting, TN_COUNT_OF(broadcasting)) && node->inputs.count <= 3);
   for (size_t i = 0; *repeats && i < (is_unary ? 1 : node->inputs.count); i++) {
     int rank = tn_new_facts(trace, node->inputs.items[i])->rank;
     int own = axis == EVERY_AXIS ? axis : axis - (facts->rank - rank);
@@ -157,7 +157,7 @@ static tn_status match_loop_states(tn_size_trace *trace, const tn_node *node) {
 
 static tn_status match_operands(tn_size_trace *trace, const tn_node *node) {
   const tn_value *first = tn_node_input(node, 0);
-  if (tn_node_is_among(node, broadcasting)) return match_aligned(trace, node, 1, 0, true);
+  if (tn_node_is_among(node, broadcasting, TN_COUNT_OF(broadcasting))) return match_aligned(trace, node, 1, 0, true);
   if (tn_node_is(node, "MatMul")) return match_aligned(trace, node, 3, 0, true);
   if (tn_node_is_recurrent(node)) return match_recurrent(trace, node);
   if (tn_node_is(node, "Loop") || tn_node_is(node, "Scan")) return match_loop_states(trace, node);

@@ -150,19 +150,8 @@ tn_status tn_apply_size_edits(tn_size_trace *trace, tn_model *model, tn_arena *a
 tn_status tn_settle_size_edits(tn_model *model, const tn_survey *survey,
                                const tn_relisted_list *relisted);
 
-static inline int64_t tn_int_attribute(const tn_node *node, const char *name, int64_t fallback) {
-  const tn_attribute *attribute = tn_node_attribute(node, name);
-  return attribute ? attribute->integer : fallback;
-}
-
-// Whether the node is one of the standard operators in `names`, which ends with NULL.
-static inline bool tn_node_is_among(const tn_node *node, const char *const *names) {
-  while (*names && !tn_node_is(node, *names)) names++;
-  return *names != NULL;
-}
-
 static inline bool tn_node_is_recurrent(const tn_node *node) {
-  return tn_node_is_among(node, (const char *const[]){"LSTM", "GRU", "RNN", NULL});
+  return tn_node_is(node, "LSTM") || tn_node_is(node, "GRU") || tn_node_is(node, "RNN");
 }
 
 #endif
