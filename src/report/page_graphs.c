@@ -244,16 +244,16 @@ static tn_status add_weight(walker *self, const tn_graph *graph, const tn_weight
   return add_value(self, tn_graph_find(graph, tn_or_empty(weight ? weight->name : NULL)), NULL);
 }
 
-// ["graph", number, role, kind, inputs, outputs]. The records of its weights follow it.
+// ["graph", number, role, form, inputs, outputs]. The records of its weights follow it.
 static tn_status add_graph(walker *self, const tn_graph *graph, size_t number, const char *role) {
   const tn_json_module *json = self->json;
-  const char *kind = graph->owner ? "subgraph" : "main";
-  if (!graph->owner && self->current.function) kind = self->current.path ? "call" : "function";
+  const char *form = graph->owner ? "subgraph" : "main";
+  if (!graph->owner && self->current.function) form = self->current.path ? "call" : "function";
   TN_TRY(add_ports(self, &graph->inputs));
   TN_TRY(add_ports(self, &graph->outputs));
   TN_TRY(tn_page_add_record(
       self->writer,
-      json->pack("[sIosoo]", "graph", (long long)number, tn_json_text(json, role), kind,
+      json->pack("[sIosoo]", "graph", (long long)number, tn_json_text(json, role), form,
                  ports_json(self, &graph->inputs), ports_json(self, &graph->outputs))));
   for (size_t i = 0; i < graph->weights.count; i++)
     TN_TRY(add_weight(self, graph, graph->weights.items[i]));

@@ -7,7 +7,7 @@
 #include "tensor/convert.h"
 #include "tensor/numerals.h"
 
-enum { MAX_ITEMS = 64, MAX_STRING_BYTES = 4096, MAX_ITEM_BYTES = 256 };
+enum { MAX_ITEMS = 64, MAX_KNOWN_FLOATS = 8, MAX_STRING_BYTES = 4096, MAX_ITEM_BYTES = 256 };
 
 void tn_write_type_name(FILE *stream, const tn_symbols *symbols, const tn_operand *facts) {
   fputs(facts->type ? tn_dtype_name(facts->type) : "?", stream);
@@ -59,7 +59,8 @@ void tn_write_known_elements(FILE *stream, const tn_symbols *symbols, const tn_o
   size_t count = 1;
   for (int i = 0; i < facts->rank; i++)
     count = tn_size_mul(count, facts->dims[i] < 0 ? SIZE_MAX : (size_t)facts->dims[i]);
-  if (facts->rank < 0 || count > MAX_ITEMS) return;
+  bool is_float = tn_dtype_classify(facts->type) == TN_CLASS_FLOAT;
+  if (facts->rank < 0 || count > (is_float ? MAX_KNOWN_FLOATS : MAX_ITEMS)) return;
   if (facts->data)
     write_elements(stream, facts->type, facts->rank, facts->data, count);
   else if (facts->symbols && facts->rank)

@@ -5,7 +5,7 @@ const FONTS = {
   small: "11px system-ui, sans-serif",
 };
 const BOX = { padding: 9, title: 24, line: 15, foot: 5, narrowest: 84, widest: 260, name: 150 };
-const MAX_WEIGHT_LINES = 4;
+const MAX_LINES = 4;
 const MAX_SHAPE_LABELS = 4;
 
 const ruler = document.createElement("canvas").getContext("2d");
@@ -20,27 +20,30 @@ function textWidth(text, font) {
   return width;
 }
 
+function withinLimit(lines, noun) {
+  if (lines.length <= MAX_LINES) return lines;
+  const rest = lines.splice(MAX_LINES - 1);
+  return [...lines, { left: `${wholeText(rest.length)} more ${noun}`, right: "" }];
+}
+
 function weightLines(node) {
   const lines = [];
   node.inputs.forEach((input, index) => {
     if (!input?.storage) return;
-    const isBrief = input.elements && input.elements.length <= 22;
     const label = parameterName(node.operator.inputs, index, node.inputs.length);
     lines.push({
-      left: `${label}  ${isBrief ? `= ${input.elements}` : shapeText(input)}`,
+      left: `${label} ${briefText(input)}`,
       right: input.storage.bytes >= 1000 ? bytesText(input.storage.bytes) : "",
     });
   });
-  if (lines.length <= MAX_WEIGHT_LINES) return lines;
-  const rest = lines.splice(MAX_WEIGHT_LINES - 1);
-  return [...lines, { left: `${rest.length} more weights`, right: "" }];
+  return withinLimit(lines, "weights");
 }
 
 function nodeBox(node) {
   const graphLines = node.graphs.map((graph) => ({
-    left: `▸ ${graph.kind === "subgraph" ? graph.role : "function"}`,
+    left: `▸ ${graph.form === "subgraph" ? graph.role : "function"}`,
     right: plural(graph.nodes.length, "node"),
-    graph,
+    leadsTo: graph,
   }));
   return {
     kind: "node",
@@ -60,8 +63,8 @@ function portBox(kind, value) {
 }
 
 // Outputs of one shape share a label. A few different ones lie side by side, and many get none.
-function labelWires(box) {
-  const texts = box.wires.map((wire) => shapeText(wire.value));
+function labelWires(box, freeSizes) {
+  const texts = box.wires.map(({ value }) => briefText(value, freeSizes.shown(value.sizes)));
   const isShared = texts.every((text) => text === texts[0]);
   const labelled = isShared ? texts.slice(0, 1) : texts.length <= MAX_SHAPE_LABELS ? texts : [];
   box.labels = labelled.map((text, index) => ({
@@ -83,7 +86,18 @@ function labelWires(box) {
   });
 }
 
+// A wire that is not drawn is named in the box that reads it.
+function jumpLines({ jumpsIn }) {
+  const lines = jumpsIn.map(({ wire: { value } }) => ({
+    left: `◂ ${value.elements ? sizeText(value.elements) : value.name}`,
+    right: "",
+    leadsTo: value,
+  }));
+  return withinLimit(lines, "values");
+}
+
 function measureBox(box) {
+  box.lines.unshift(...jumpLines(box));
   // Measuring thousands of different names would be slow. They are cut to fit when drawn.
   let width = Math.max(
     textWidth(shortened(box.title, 60), "title"),
@@ -91,12 +105,15 @@ function measureBox(box) {
     box.showsCount || box.showsTime ? 130 : 0,
   );
   for (const { left, right } of box.lines) {
-    width = Math.max(width, textWidth(left, "small") + (right ? textWidth(right, "small") + 12 : 0));
+    width = Math.max(width, textWidth(shortened(left, 36), "small") + (right ? textWidth(right, "small") + 12 : 0));
   }
   box.width = Math.ceil(Math.min(Math.max(width + 2 * BOX.padding + 1, BOX.narrowest), BOX.widest));
   const lineCount = 1 + box.lines.length + (box.showsCount ? 1 : 0) + (box.showsTime ? 1 : 0);
   box.height = BOX.title + lineCount * BOX.line + BOX.foot;
-  labelWires(box);
+}
+
+function isAboutShapes({ type, sizes }) {
+  return type === "int64" && Boolean(sizes) && sizes.length <= 1 && (sizes[0] ?? 1) <= 8;
 }
 
 function makeBoxes(graph) {
@@ -110,7 +127,7 @@ function makeBoxes(graph) {
   };
   const addWire = (source, value) => {
     if (!value) return;
-    source.wires.push({ value, source, targets: [] });
+    source.wires.push({ value, source, targets: [], isMinor: isAboutShapes(value) });
     wireOf.set(value, source.wires.at(-1));
   };
   const connect = (value, target) => {
@@ -137,7 +154,6 @@ function makeBoxes(graph) {
     if (box.wires.some((wire) => wire.targets.length)) {
       box.wires = box.wires.filter((wire) => wire.targets.length);
     }
-    measureBox(box);
   }
   return { boxes, boxOf, wireOf };
 }

@@ -1,5 +1,9 @@
-// Gives each place its x, by the method of Brandes and Köpf: places are aligned with a median
-// neighbour into vertical blocks, once towards each corner, and the four results are averaged.
+// Gives each place its x. Chains and long wires become vertical columns, which are packed about the
+// middle, so that a deep graph does not drift sideways. Then columns move to shorten their links.
+
+const TIGHTENING_ROUNDS = 4;
+// Large graphs get fewer rounds.
+const TIGHTENING_STEPS = 100000;
 
 function separation(a, b) {
   const gap = a.kind === "bend" && b.kind === "bend" ? 10 : 22;
@@ -20,100 +24,87 @@ function markYieldingLinks(layer) {
   }
 }
 
-function alignable(place, side, end) {
-  const links = place[side];
-  const straight = links.find((link) => link.isStraight);
-  if (straight) return [straight];
-  const free = links.filter((link) => !link[end].goesOn[side === "up" ? "down" : "up"]);
-  return free.sort((a, b) => a[end].order - b[end].order);
+// The flow of data goes straight, and calculations of shapes join it from the side.
+function leads(link, links) {
+  if (links.length > 8) return false;
+  return links.every((other) => other === link || (other.wire.isMinor && !link.wire.isMinor));
 }
 
-// Returns the first place of each place's block.
-function alignBlocks(rows, count, side, direction) {
-  const end = side === "up" ? "from" : "to";
-  const roots = Int32Array.from({ length: count }, (_, id) => id);
-  for (const row of rows) {
-    let bound = -Infinity;
-    for (const place of row) {
-      const links = (place.alignable[side] ??= alignable(place, side, end));
-      const middle = (links.length - 1) / 2;
-      for (let turn = 0; links.length && turn < 2; turn++) {
-        const link = links[direction > 0 === (turn === 0) ? Math.floor(middle) : Math.ceil(middle)];
-        if (link.yields || direction * link[end].order <= bound) continue;
-        bound = direction * link[end].order;
-        roots[place.id] = roots[link[end].id];
-        break;
+function continuesChain(link) {
+  return link.isStraight || (!link.yields && leads(link, link.to.up) && leads(link, link.from.down));
+}
+
+// Places that `isVertical` links join, with the links that lead elsewhere. Columns never cross.
+function findColumns(layers, isVertical) {
+  const columns = [];
+  for (const layer of layers) {
+    let bound = -1;
+    for (const place of layer) {
+      const above = place.up.find((link) => link.from.order > bound && isVertical(link))?.from;
+      if (above) bound = above.order;
+      else columns.push({ places: [], ties: [], waiting: 0, x: 0 });
+      place.column = above?.column ?? columns.at(-1);
+      place.column.places.push(place);
+      place.layer = layer;
+      for (const { from, wire } of place.up) {
+        if (from.column === place.column) continue;
+        const weight = wire.isMinor ? 1 : 4;
+        place.column.ties.push({ other: from, weight });
+        from.column.ties.push({ other: place, weight });
       }
     }
   }
-  return roots;
+  return columns;
 }
 
-// Blocks go as far left as they can, and then close up to their right neighbours.
-function packBlocks(rows, roots) {
-  const count = roots.length;
-  const waiting = new Int32Array(count);
-  // Lists by block of the places that have a right neighbour, linked through `next`.
-  const first = new Int32Array(count).fill(-1);
-  const next = new Int32Array(count);
-  const neighbour = new Int32Array(count);
-  const distance = new Float64Array(count);
-  for (const row of rows) {
-    for (let i = 1; i < row.length; i++) {
-      const { id } = row[i - 1];
-      neighbour[id] = roots[row[i].id];
-      distance[id] = separation(row[i - 1], row[i]);
-      waiting[neighbour[id]]++;
-      next[id] = first[roots[id]];
-      first[roots[id]] = id;
+// Moves each place by half of its column's distance from one side, when packed against that side.
+function packColumns(columns, direction) {
+  for (const column of columns) {
+    column.x = 0;
+    column.waiting = column.places.filter(({ layer, order }) => layer[order - direction]).length;
+  }
+  const ready = columns.filter((column) => !column.waiting);
+  for (const column of ready) {
+    for (const place of column.places) {
+      place.x += (direction * column.x) / 2;
+      const next = place.layer[place.order + direction];
+      if (!next) continue;
+      next.column.x = Math.max(next.column.x, column.x + separation(place, next));
+      if (!--next.column.waiting) ready.push(next.column);
     }
   }
-  const xs = new Float64Array(count);
-  const sorted = [];
-  roots.forEach((root, id) => root === id && !waiting[id] && sorted.push(id));
-  for (const block of sorted) {
-    for (let id = first[block]; id >= 0; id = next[id]) {
-      xs[neighbour[id]] = Math.max(xs[neighbour[id]], xs[block] + distance[id]);
-      if (!--waiting[neighbour[id]]) sorted.push(neighbour[id]);
-    }
-  }
-  for (const block of sorted.reverse()) {
-    let room = Infinity;
-    for (let id = first[block]; id >= 0; id = next[id]) {
-      room = Math.min(room, xs[neighbour[id]] - distance[id]);
-    }
-    if (room < Infinity) xs[block] = room;
-  }
-  return xs.map((_, id) => xs[roots[id]]);
 }
 
-function placeTowards(layers, count, side, direction) {
-  const rows = direction > 0 ? [...layers] : layers.map((layer) => [...layer].reverse());
-  if (side === "down") rows.reverse();
-  const xs = packBlocks(rows, alignBlocks(rows, count, side, direction)).map((x) => direction * x);
-  const least = xs.reduce((a, b) => Math.min(a, b), Infinity);
-  const most = xs.reduce((a, b) => Math.max(a, b), -Infinity);
-  return { xs, direction, least, most };
+// The weighted median of the neighbours makes the links shortest. Between two, it stays.
+function bestX({ ties, places: [{ x }] }) {
+  ties.sort((a, b) => a.other.x - b.other.x);
+  let rest = ties.reduce((sum, { weight }) => sum + weight, 0) / 2;
+  const index = ties.findIndex(({ weight }) => (rest -= weight) <= 0);
+  return clamp(x, ties[index].other.x, ties[rest ? index : index + 1].other.x);
+}
+
+function moveColumn(column) {
+  let x = bestX(column);
+  for (const place of column.places) {
+    const [left, right] = [place.layer[place.order - 1], place.layer[place.order + 1]];
+    if (left && x < place.x) x = Math.max(x, Math.min(place.x, left.x + separation(left, place)));
+    if (right && x > place.x) x = Math.min(x, Math.max(place.x, right.x - separation(place, right)));
+  }
+  for (const place of column.places) place.x = x;
 }
 
 function placeColumns(layers) {
-  const places = layers.flat();
-  const isStraight = (link) => link.isStraight;
-  places.forEach((place, id) => {
-    place.id = id;
-    place.alignable = { up: null, down: null };
-    place.goesOn = { up: place.up.some(isStraight), down: place.down.some(isStraight) };
-  });
   layers.forEach(markYieldingLinks);
-  const tries = ["up", "down"].flatMap((side) =>
-    [1, -1].map((direction) => placeTowards(layers, places.length, side, direction)),
-  );
-  const narrowest = tries.reduce((a, b) => (b.most - b.least < a.most - a.least ? b : a));
-  const shifts = tries.map(({ direction, least, most }) =>
-    direction > 0 ? narrowest.least - least : narrowest.most - most,
-  );
-  for (const place of places) {
-    const [a, b, c, d] = tries.map(({ xs }, i) => xs[place.id] + shifts[i]);
-    place.x = (a + b + c + d - Math.min(a, b, c, d) - Math.max(a, b, c, d)) / 2;
+  const chains = findColumns(layers, continuesChain);
+  packColumns(chains, 1);
+  packColumns(chains, -1);
+  const count = layers.reduce((sum, layer) => sum + layer.length, 0);
+  for (let round = 0; round < Math.min(TIGHTENING_ROUNDS, TIGHTENING_STEPS / count - 1); round++) {
+    // Columns that have come into line move as one from then on.
+    const found = round ? findColumns(layers, ({ from, to }) => from.x === to.x) : chains;
+    const columns = found.filter(({ ties }) => ties.length);
+    // An outer column must wait for inner ones to make room, from either side.
+    columns.sort((a, b) => a.places[0].x - b.places[0].x).forEach(moveColumn);
+    columns.reverse().forEach(moveColumn);
   }
 }

@@ -19,8 +19,7 @@ function action(text, onClick) {
   return link;
 }
 
-const ADDRESS_KINDS = { node: "node", value: "value" };
-const addressOf = (item) => `#${ADDRESS_KINDS[item.kind] ?? "graph"}=${item.number}`;
+const addressOf = (item) => `#${item.kind}=${item.number}`;
 
 // To a node, a value or a graph.
 function linkTo(item, text = item.name) {
@@ -35,11 +34,17 @@ function figures(entries) {
   return element("div.figures", cells);
 }
 
+// On one line. Names differ at their ends, so a long one loses its start.
+function clipped(content) {
+  const line = element("span.clipped", element("bdi", content));
+  return Object.assign(line, { title: line.textContent });
+}
+
 // A line with a bar behind it.
 function shareLine(name, amount, share) {
   const bar = element("i");
   bar.style.width = `${100 * (share || 0)}%`;
-  return element("div.share", bar, element("span.name", name), element("span.amount", amount));
+  return element("div.share", bar, name, element("span.amount", amount));
 }
 
 // Nothing if there are no items. A long list grows on demand.

@@ -1,7 +1,7 @@
 # Joins the page's files into page_files.inc: the bytes before the model's data, and those after.
 function(embed_page folder output)
-  set(scripts format.js sizes.js model.js boxes.js layers.js columns.js layout.js painter.js
-              overview.js stage.js elements.js panel.js search.js main.js)
+  set(scripts format.js sizes.js model.js boxes.js layers.js columns.js layout.js
+              painter.js overview.js stage.js elements.js panel.js search.js main.js)
   set(script "")
   foreach(name IN LISTS scripts)
     file(READ ${folder}/${name} text)

@@ -28,7 +28,8 @@ const visibleLines = (text) => text.split(/\r?\n/).map(visible).join("\n");
 
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
-const sizeText = (size) => (/^unknown\d+$/.test(size) ? "?" : visible(String(size)));
+// A size that has no name is "?3".
+const sizeText = (size) => visible(String(size)).replace(/\bunknown(?=\d+\b)/g, "?");
 
 // "float32[batch, 3]"
 function typeText(value) {
@@ -36,14 +37,23 @@ function typeText(value) {
   return value.sizes ? `${type}[${value.sizes.map(sizeText).join(", ")}]` : type;
 }
 
+function briefSizeText(size) {
+  const text = sizeText(size).replace(/^floor\((\([^()]*\)|[^()]*)(\/\d+)\)$/, "⌊$1$2⌋");
+  if (!/[-+*(]/.test(text)) return shortened(text, 16);
+  if (text.length > 20) return "(…)";
+  return text.startsWith("⌊") ? text : `(${text})`;
+}
+
 // "batch×3", for an edge. The usual type is left out, and so are long expressions.
-function shapeText(value) {
-  if (!value.sizes) return shortened(visible(value.type ?? ""), 36);
-  const brief = (size) => {
-    const text = sizeText(size);
-    if (!/[-+*(]/.test(text)) return shortened(text, 16);
-    return text.length > 20 ? "(…)" : `(${text})`;
-  };
-  const shape = value.sizes.length ? value.sizes.map(brief).join("×") : "scalar";
-  return value.type === "float32" || !value.type ? shape : `${value.type} ${shape}`;
+function shapeText(type, sizes) {
+  if (!sizes) return shortened(visible(type ?? ""), 36);
+  let shape = sizes.map(briefSizeText).join("×") || "scalar";
+  if (sizes.length === 1) shape = `[${shape}]`;
+  return type === "float32" || !type ? shape : `${type} ${shape}`;
+}
+
+// The elements where they are few, as in calculations of shapes, and otherwise the shape.
+function briefText(value, sizes = value.sizes) {
+  const elements = value.elements && sizeText(value.elements);
+  return elements && elements.length <= 24 ? `= ${elements}` : shapeText(value.type, sizes);
 }

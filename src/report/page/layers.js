@@ -4,8 +4,12 @@
 // value share its bends. A link joins two places in neighbouring layers.
 
 // Bends could grow with the square of the graph. Past this many, the longest wires become jumps,
-// which are drawn only at their ends.
-const SPARE_BENDS = 40000;
+// which are named in the boxes that read them.
+const SPARE_BENDS = 15000;
+// A shape that is worked out once and used in every layer would only clutter the drawing.
+const LONGEST_MINOR_SPAN = 8;
+// Nobody follows a wire further than this from one reader to the next.
+const LONGEST_LONE_SPAN = 100;
 
 // In a cycle, the first box that is left goes next.
 function sortBoxes(boxes) {
@@ -38,13 +42,18 @@ function rankBoxes(boxes) {
 
 const spanOf = (wire, target) => target.rank - wire.source.rank;
 
+// How many layers down the wire is drawn.
 function reachOf(wire, limit) {
-  const spans = wire.targets.map((target) => spanOf(wire, target));
-  return spans.reduce((reach, span) => (span <= limit ? Math.max(reach, span) : reach), 1);
+  const most = wire.isMinor ? Math.min(limit, LONGEST_MINOR_SPAN) : limit;
+  let reach = 1;
+  for (const span of wire.targets.map((target) => spanOf(wire, target)).sort((a, b) => a - b)) {
+    if (span <= Math.min(most, reach + LONGEST_LONE_SPAN)) reach = Math.max(reach, span);
+  }
+  return reach;
 }
 
 function longestDrawnSpan(wires, boxCount) {
-  let limit = boxCount;
+  let limit = wires.reduce((most, wire) => Math.max(most, reachOf(wire, Infinity)), 1);
   const long = wires.filter((wire) => reachOf(wire, limit) > 1);
   const bendCount = () => long.reduce((sum, wire) => sum + reachOf(wire, limit) - 1, 0);
   while (bendCount() > SPARE_BENDS + boxCount) limit = Math.floor(limit / 2);
@@ -60,12 +69,13 @@ function addLink(wire, from, to) {
 function linkBoxes(boxes) {
   const wires = boxes.flatMap((box) => box.wires);
   const limit = longestDrawnSpan(wires, boxes.length);
-  for (const box of boxes) Object.assign(box, { up: [], down: [], jumpsIn: [], jumpsOut: [] });
+  for (const box of boxes) Object.assign(box, { x: 0, up: [], down: [], jumpsIn: [], jumpsOut: [] });
   for (const wire of wires) {
     const path = [wire.source];
+    const reach = reachOf(wire, limit);
     for (const target of wire.targets) {
       const span = spanOf(wire, target);
-      if (span < 1 || span > limit) {
+      if (span < 1 || span > reach) {
         wire.source.jumpsOut.push({ wire, target });
         target.jumpsIn.push({ wire, target });
         continue;

@@ -30,9 +30,13 @@ function makeRow(layer, top) {
   return { boxes, links, top, bottom: top + height, end: Math.round(end) };
 }
 
-function layOut(graph) {
+function layOut(graph, freeSizes) {
   const { boxes, boxOf, wireOf } = makeBoxes(graph);
   const layers = layerBoxes(boxes);
+  for (const box of boxes) {
+    measureBox(box);
+    labelWires(box, freeSizes);
+  }
   placeColumns(layers);
   const layout = { graph, boxes, boxOf, wireOf, rows: [], left: Infinity, right: -Infinity };
   for (const layer of layers) {
@@ -59,17 +63,17 @@ function rowsBetween({ rows }, top, bottom) {
   return rows.slice(firstEndingBelow(top), firstEndingBelow(bottom) + 1);
 }
 
-// The node or the value at a point, and the graph if the point is on a line that leads into one.
+// The node or the value at a point, or what the line there leads to.
 function hitTest(layout, x, y) {
   for (const box of rowsBetween(layout, y, y)[0]?.boxes ?? []) {
     const depth = y - box.y;
     if (Math.abs(x - box.x) <= box.width / 2 && depth >= 0 && depth <= box.height) {
       const line = box.lines[Math.floor((depth - BOX.title) / BOX.line) - 1];
-      return { box, item: box.item, graph: line?.graph };
+      return line?.leadsTo ?? box.item;
     }
     if (depth < box.height || depth > box.height + LABEL.top + LABEL.height) continue;
     const label = box.labels.find(({ offset, width }) => Math.abs(x - box.x - offset) <= width / 2);
-    if (label) return { box, item: label.value };
+    if (label) return label.value;
   }
   return null;
 }

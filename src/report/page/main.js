@@ -63,7 +63,7 @@ class Page {
   }
 
   show(item) {
-    const isGraph = item.kind !== "node" && item.kind !== "value";
+    const isGraph = item.kind === "graph";
     const { graph, anchor } = isGraph ? { graph: item } : this.anchorOf(item);
     this.item = item;
     this.painter.selected = anchor ?? null;
@@ -94,13 +94,15 @@ class Page {
 
   recount() {
     addUpCosts(this.model, this.model.main);
-    this.stage.refresh();
+    for (const graph of this.model.graphs) graph.layout = null;
+    this.stage.show(this.graph);
+    this.stage.pan(0, 0);
   }
 
   // The first click of two may already have entered a graph.
   pick(hit, isDouble) {
     if (!isDouble) {
-      this.picked = hit?.graph ?? hit?.item ?? this.graph;
+      this.picked = hit ?? this.graph;
       this.go(this.picked);
     } else if (this.picked.graphs?.length) {
       this.go(this.picked.graphs[0]);

@@ -25,8 +25,8 @@ const RECORD_READERS = {
     });
   },
 
-  graph(model, number, role, kind, inputs, outputs) {
-    const graph = { kind, number, role: visible(role), nodes: [], owner: null };
+  graph(model, number, role, form, inputs, outputs) {
+    const graph = { kind: "graph", form, number, role: visible(role), nodes: [], owner: null };
     // Old files list their weights as inputs too.
     graph.inputs = inputs.map((input) => model.values[input]).filter((input) => !input.storage);
     graph.outputs = outputs.map((output) => model.values[output]);
@@ -79,7 +79,7 @@ const RECORD_READERS = {
 };
 
 // The graphs that run as part of a node. A shared function has no shapes or times to add up.
-const innerGraphs = (node) => node.graphs.filter((graph) => graph.kind !== "function");
+const innerGraphs = (node) => node.graphs.filter((graph) => graph.form !== "function");
 
 // One branch of an If counts, and one turn of a loop.
 function addUpCosts(model, graph) {
@@ -117,7 +117,7 @@ function readModel(records) {
 
 // What a node's subgraphs read from the graphs around them, weights aside.
 function capturedBy(node) {
-  const subgraphs = node.graphs.filter((graph) => graph.kind === "subgraph");
+  const subgraphs = node.graphs.filter((graph) => graph.form === "subgraph");
   if (!subgraphs.length) return subgraphs;
   const captured = new Set();
   for (const graph of subgraphs) {
@@ -143,5 +143,5 @@ function fusedInto(node) {
 function parameterName(names, index, count) {
   const last = names.length - 1;
   if (last < 0) return String(index);
-  return count > names.length && index >= last ? `${names[last]} ${index - last}` : names[index];
+  return count > names.length && index >= last ? `${names[last]}[${index - last}]` : names[index];
 }

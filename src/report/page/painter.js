@@ -1,7 +1,7 @@
 // Draws the part of a layout that is in view.
 
 // Below these scales, small text and then all text would be a blur.
-const SMALL_TEXT_SCALE = 0.5;
+const SMALL_TEXT_SCALE = 0.45;
 const TEXT_SCALE = 0.28;
 
 const FAMILIES = [
@@ -184,10 +184,10 @@ class Painter {
     if (!hasSmallText) return;
     box.fittedName ??= fitEnd(box.name, "small", room);
     this.write(box.fittedName, "small", colors.faint, x, y + BOX.title + (isNode ? 10 : 8), align);
-    [...box.lines, ...this.costLines(box)].forEach(({ left: text, right, graph, isFaint }, index) => {
+    [...box.lines, ...this.costLines(box)].forEach(({ left: text, right, leadsTo, isFaint }, index) => {
       const middle = y + BOX.title + 10 + (index + 1) * BOX.line;
       const fitted = fitEnd(text, "small", room - (right ? textWidth(right, "small") + 6 : 0));
-      this.write(fitted, "small", graph ? colors.accent : isFaint ? colors.faint : colors.ink, x, middle, "left");
+      this.write(fitted, "small", leadsTo ? colors.accent : isFaint ? colors.faint : colors.ink, x, middle, "left");
       this.write(right, "small", colors.faint, x + room, middle, "right");
     });
     this.paintLabels(box);
@@ -216,7 +216,6 @@ class Painter {
       this.write(text, "small", isLit ? colors.accent : colors.faint, x, top + LABEL.height / 2 + 0.5, "center");
     }
     const right = box.x + box.width / 2 + 3;
-    if (box.jumpsIn.length) this.write("◂", "title", colors.accent, right, box.y + 10, "left");
     if (box.jumpsOut.length) this.write("▸", "title", colors.accent, right, box.y + box.height - 10, "left");
   }
 }

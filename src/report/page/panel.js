@@ -13,7 +13,7 @@ function valueLines(value) {
   return [
     linkTo(value),
     element("div.code", typeText(value)),
-    value.elements && element("div.code.faint", `= ${shortened(value.elements, 120)}`),
+    value.elements && element("div.code.faint", `= ${shortened(sizeText(value.elements), 120)}`),
     value.storage && !value.elements && element("div.faint", storageText(value.storage)),
   ].filter(Boolean);
 }
@@ -26,8 +26,8 @@ function multiplyAddsFigure({ multiplyAdds, uncounted }) {
 }
 
 function graphLine(graph) {
-  const owner = graph.owner ? ` of ${graph.owner.name}` : "";
-  return element("p", linkTo(graph, graph.role), faint(`${owner}, ${plural(graph.nodes.length, "node")}`));
+  const owner = clipped(faint(graph.owner?.name));
+  return shareLine([linkTo(graph, graph.role), owner], plural(graph.nodes.length, "node"), 0);
 }
 
 function stepLine(step, node) {
@@ -60,7 +60,7 @@ function describeNode(model, node) {
       node.time > 0 && [timeText(node.time), `${percentText(node.time, model.time)} of a run`],
     ]),
     typeof node.expression === "string" &&
-      element("p.code.faint", `multiply-adds: ${shortened(visible(node.expression), 200)}`),
+      element("p.code.faint", `multiply-adds: ${shortened(sizeText(node.expression), 200)}`),
     section("Graphs", node.graphs, graphLine),
     section("Attributes", node.attributes, ([name, text]) =>
       pair(visible(name), element("span.code", visible(text ?? ""))), 40),
@@ -110,16 +110,25 @@ function operatorRanking(nodes, search) {
   return ranking("Operators", [...counts], ([, count]) => count, wholeText, ([name]) => action(name, () => search(name)));
 }
 
-function freeSizeSection(model, onChange) {
-  return section("Sizes for counting multiply-adds", [...model.freeSizes.entries], ([name, { label, size }]) => {
-    const field = Object.assign(element("input"), { type: "number", min: 0, value: size, ariaLabel: label });
+function freeSizeSection({ freeSizes }, onChange) {
+  const sizeLine = ([name, { label, size }]) => {
+    const field = Object.assign(element("input"), { type: "number", min: 0, value: size });
     field.addEventListener("input", () => {
       if (field.value === "" || !field.checkValidity()) return;
-      model.freeSizes.set(name, Number(field.value));
+      freeSizes.set(name, Number(field.value));
       onChange();
     });
-    return element("div.share", element("span.name", label), field);
+    return element("label.share", element("span.name", label), field);
+  };
+  const toggle = Object.assign(element("input"), { type: "checkbox", checked: freeSizes.areShown });
+  toggle.addEventListener("change", () => {
+    freeSizes.areShown = toggle.checked;
+    onChange();
   });
+  const list = section("Free sizes", [...freeSizes.entries], sizeLine, 4);
+  if (!list) return null;
+  const note = "Multiply-adds are counted at these. Show them on the edges too";
+  return element("div", list, element("label.share", element("span.name.faint", note), toggle));
 }
 
 function fileSections(model) {
@@ -133,7 +142,7 @@ function fileSections(model) {
   ].filter(([, text]) => text);
   const unused = model.values.filter((value) => value.storage && !value.users.length && !value.outputOf);
   return [
-    section("Functions", model.graphs.filter((graph) => graph.kind === "function"), graphLine),
+    section("Functions", model.graphs.filter((graph) => graph.form === "function"), graphLine),
     section("Unused weights", unused, (value) => element("p", valueLines(value)), 4),
     section("File", facts, ([label, text]) => pair(visible(label), element("p", visibleLines(text)))),
     element("h2", "Keys"),
@@ -147,7 +156,7 @@ function describeGraph(model, graph, page) {
   const isMain = graph === model.main;
   const nodes = nodesWithin(graph);
   const weights = new Set(nodes.flatMap((node) => node.inputs.filter((input) => input?.storage)));
-  const nodeName = (node) => [faint(`${node.operator.name} `), linkTo(node)];
+  const nodeName = (node) => [faint(node.operator.name), clipped(linkTo(node))];
   const timeShare = (time) => `${timeText(time)} · ${percentText(time, model.time)}`;
   const totals = () =>
     figures([
@@ -168,17 +177,17 @@ function describeGraph(model, graph, page) {
   return [
     element("h1", graphTitle(model, graph)),
     graph.owner && nodeLine(graph.owner),
-    graph.kind === "function" && element("p.faint", "A function on its own, without the shapes of a call."),
+    graph.form === "function" && element("p.faint", "A function on its own, without the shapes of a call."),
     counted[0],
-    nodes.some((node) => typeof node.expression === "string") && freeSizeSection(model, recount),
+    freeSizeSection(model, recount),
     section("Inputs", graph.inputs, port, 4),
     section("Outputs", graph.outputs, port, 4),
     section("Graphs inside", graph.nodes.flatMap((node) => node.graphs), graphLine, 6),
     ranking("Slowest nodes", nodes, (node) => node.ownTime, timeShare, nodeName),
     isMain && ranking("Steps that name no node", model.unplacedSteps, (step) => step.time, timeShare,
-      (step) => [faint(`${step.operator} `), step.name]),
+      (step) => [faint(step.operator), clipped(step.name)]),
     counted[1],
-    ranking("Largest weights", [...weights], (value) => value.storage.bytes, bytesText, (value) => linkTo(value)),
+    ranking("Largest weights", [...weights], (value) => value.storage.bytes, bytesText, (value) => clipped(linkTo(value))),
     operatorRanking(nodes, page.search),
     ...(isMain ? fileSections(model) : []),
   ];

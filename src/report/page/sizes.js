@@ -2,21 +2,33 @@
 
 const SIZE_FUNCTIONS = { floor: Math.floor, min: Math.min, max: Math.max, broadcast: Math.max };
 
+// A first guess, which the panel shows and lets the user change.
+function likelySize(name, axis) {
+  if (/^(h|w)$|height|width/i.test(name)) return 224;
+  return /batch/i.test(name) || (axis === 0 && !/seq|len|time/i.test(name)) ? 1 : 128;
+}
+
 class FreeSizes {
-  // A batch of one, and other sizes large enough that strided layers keep some elements.
   constructor(inputs) {
     this.entries = new Map();
     for (const input of inputs) {
       input.sizes?.forEach((name, axis) => {
         if (typeof name !== "string" || /^\d+$/.test(name) || this.entries.has(name)) return;
-        const label = sizeText(name) === "?" ? `${input.name}[${axis}]` : visible(name);
-        const isBatch = /batch/i.test(name) || (axis === 0 && !/seq|len|time/i.test(name));
-        this.entries.set(name, { label, size: isBatch ? 1 : 128 });
+        const text = sizeText(name);
+        const label = text.startsWith("?") ? `${text}, axis ${axis} of ${input.name}` : text;
+        this.entries.set(name, { label, size: likelySize(name, axis) });
       });
     }
     // A name may hold any character, so names are tried first, and the longest of them first.
     this.names = [...this.entries.keys()].sort((a, b) => b.length - a.length);
     this.results = new Map();
+    this.areShown = false;
+  }
+
+  // A value's sizes as its edge shows them: as numbers, if the user asked for that.
+  shown(sizes) {
+    if (!this.areShown) return sizes;
+    return sizes?.map((size) => (this.evaluate(size) >= 0 ? this.evaluate(size) : size));
   }
 
   set(name, size) {

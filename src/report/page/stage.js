@@ -25,7 +25,7 @@ class Stage {
 
   // Each graph keeps its layout and its camera, which has the point at the canvas's centre.
   show(graph) {
-    this.layout = graph.layout ??= layOut(graph);
+    this.layout = graph.layout ??= layOut(graph, this.painter.model.freeSizes);
     this.camera = graph.camera ??= this.firstCamera();
     this.refresh();
   }
@@ -140,7 +140,7 @@ class Stage {
     if (!last) {
       const hit = this.hit(event);
       this.canvas.style.cursor = hit ? "pointer" : "grab";
-      this.canvas.title = hit ? shortened(hit.item.name, 300) : "";
+      this.canvas.title = shortened(hit?.name ?? "", 300);
       return;
     }
     const now = { x: event.offsetX, y: event.offsetY };
