@@ -211,6 +211,8 @@ static tn_status try_input(tn_inference *inference, tn_node *gate, const tn_valu
 static tn_status try_gate(tn_inference *inference, tn_node *gate, const activation *known,
                           int opset) {
   if (opset < known->opset && !tn_node_is(gate, "Clip")) return NULL;
+  // ONNX Runtime has no Swish.
+  if (opset != TN_ANY_OPSET && tn_node_is(gate, "Sigmoid")) return NULL;
   const tn_value *x = gate->inputs.items[0];
   if (tn_known_facts(inference, x)->type != TN_FLOAT32) return NULL;
   for (int hop = 0; hop < MAX_HOPS; hop++) {

@@ -89,7 +89,8 @@ static tn_status apply_rules(tn_optimizer *o, tn_node *node, tn_rule *const *rul
 }
 
 static tn_status rewrite(tn_optimizer *o, tn_node *node) {
-  if (o->boldness == TN_ONLY_REMOVES) return drop_identity(o, node);
+  if (o->boldness == TN_ONLY_REMOVES)
+    return tn_notes(o, node->outputs.items[0]).is_output ? NULL : drop_identity(o, node);
   static tn_rule *const general[] = {drop_identity, tn_precompute, tn_shorten_size_arithmetic};
   TN_TRY(apply_rules(o, node, general, TN_COUNT_OF(general)));
   for (size_t i = 0; i < TN_COUNT_OF(rule_table); i++)
@@ -102,8 +103,9 @@ static tn_status sweep(tn_graph *graph, void *optimizer);
 
 static tn_status offer(tn_optimizer *o, tn_node *node, bool may_rewrite) {
   tn_arena_reset(&o->scratch);
-  // Inlining and the recognizers give their nodes other versions, which a file cannot say.
-  if (!*tn_canonical_domain(node->domain)) node->opset = o->opset;
+  // The recognizers give their nodes other versions, which a file cannot say. The Identity after a
+  // branch that was taken keeps its own, which takes every type, for as long as it lasts.
+  if (!*tn_canonical_domain(node->domain) && !tn_node_is(node, "Identity")) node->opset = o->opset;
   if (o->boldness != TN_ONLY_REMOVES) TN_TRY(tn_excuse(tn_lift_constant(&o->inference, node)));
   if (node->removed) return NULL;
   if (o->boldness != TN_ONLY_REMOVES) TN_TRY(tn_share_weights(o, node, SMALL_WEIGHT));
@@ -154,6 +156,18 @@ static tn_status share_large_weights(tn_graph *graph, void *optimizer) {
   return NULL;
 }
 
+// The onnx package cannot infer the type of a subgraph's output that is a weight.
+static tn_status declare_constant_outputs(tn_graph *graph, void *optimizer) {
+  const tn_optimizer *o = optimizer;
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    tn_port *port = graph->outputs.items[i];
+    if (port->value->weight && tn_facts(o, port->value)->type &&
+        !(port->type && port->type->tensor && port->type->tensor->element))
+      TN_TRY(tn_declare_type(&o->inference, tn_facts(o, port->value), &o->model->arena, &port->type));
+  }
+  return NULL;
+}
+
 static tn_status drop_unused(tn_graph *graph, void *unused) {
   (void)unused;
   tn_graph_drop_unused(graph);
@@ -178,6 +192,7 @@ static tn_status run_round(tn_optimizer *o, size_t *repairs) {
   TN_TRY(tn_remove_dead_nodes(graph));
   if (!o->round.changes && o->may_regroup && o->boldness != TN_ONLY_REMOVES)
     TN_TRY(tn_graph_visit_all(graph, share_large_weights, o));
+  TN_TRY(tn_graph_visit_all(graph, declare_constant_outputs, o));
   TN_TRY(tn_graph_visit_all(graph, drop_unused, NULL));
   return tn_repair_declarations(&o->inference, repairs);
 }

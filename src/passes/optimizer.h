@@ -101,6 +101,8 @@ tn_status tn_reissue_with(tn_optimizer *o, tn_builder *b, tn_node *node, size_t 
 // Each output's readers read its equal instead. An output of the graph keeps its name, if need be
 // through an Identity.
 tn_status tn_bypass_outputs(tn_optimizer *o, tn_node *node, tn_value *const *equals, size_t count);
+// False if it might take an Identity of a container, which the opset does not have.
+bool tn_can_bypass(const tn_optimizer *o, const tn_value *output);
 static inline tn_status tn_bypass(tn_optimizer *o, tn_node *node, tn_value *equal) {
   return tn_bypass_outputs(o, node, &equal, 1);
 }

@@ -172,6 +172,8 @@ tn_status tn_take_constant_branch(tn_optimizer *o, tn_node *node) {
   TN_TRY(tn_graph_visit_all(branch, note_sparse_weights, &has_sparse_weights));
   // A copy of the branch would not list them.
   if (has_sparse_weights) return NULL;
+  for (size_t i = 0; i < node->outputs.count; i++)
+    if (node->outputs.items[i] && !tn_can_bypass(o, node->outputs.items[i])) return NULL;
   TN_TRY(tn_inline_body(&(tn_inlining){node, branch}));
   tn_retire(node);
   return NULL;

@@ -149,6 +149,16 @@ static void hand_over(tn_value *equal, tn_value *output) {
   tn_value_replace_uses(equal, output);
 }
 
+bool tn_can_bypass(const tn_optimizer *o, const tn_value *output) {
+  enum { SEQUENCE_OPSET = 13, CONTAINER_IDENTITY_OPSET = 16 };
+  if (!tn_notes(o, output).is_output) return true;
+  const tn_operand *facts = tn_facts(o, output);
+  if (!facts->type) return o->opset < SEQUENCE_OPSET || o->opset >= CONTAINER_IDENTITY_OPSET;
+  if (!tn_dtype_is_container(facts->type)) return true;
+  bool has_maps = facts->type == TN_MAP || !facts->inner || facts->inner->type == TN_MAP;
+  return o->opset >= CONTAINER_IDENTITY_OPSET && !has_maps;
+}
+
 tn_status tn_bypass_outputs(tn_optimizer *o, tn_node *node, tn_value *const *equals, size_t count) {
   for (size_t i = 0; i < count; i++) {
     tn_value *output = node->outputs.items[i];

@@ -34,7 +34,9 @@ tn_status tn_fix_reshape_target(tn_optimizer *o, tn_node *node) {
   if (!given || tn_value_is_constant(given)) return NULL;
   const tn_operand *facts = tn_facts(o, given);
   int open_axis = -1;
-  for (int i = 0; facts->symbols && i < (int)tn_operand_count(facts); i++)
+  // A -1 that is already there fails on the same inputs as before, unless zeros meant another thing.
+  bool is_comparable = facts->symbols && !tn_int_attribute(node, "allowzero", 0);
+  for (int i = 0; is_comparable && i < (int)tn_operand_count(facts); i++)
     if (facts->symbols[i] == -1) open_axis = i;
   tn_short_list target;
   if (!tn_constant_target(o, tn_input_facts(o, node, 0), tn_result_facts(o, node), open_axis,
