@@ -7,9 +7,8 @@
 #include "ops/helpers.h"
 #include "passes/passes.h"
 
-// Mul and Add broadcast as NumPy does from this opset on. Larger constants may be shared, and are
-// not worth a second copy.
-enum { BROADCASTING_OPSET = 7, MAX_FACTORS = 1 << 16 };
+// Larger constants may be shared, and are not worth a second copy.
+enum { MAX_FACTORS = 1 << 16 };
 
 // Node i reads the constant at FACTORS + i.
 enum { LAST_ADD, LAST_MUL, FIRST_ADD, FIRST_MUL, FACTORS, X = 2 * FACTORS, ENTRIES };
@@ -59,9 +58,9 @@ tn_status tn_replace_with_affine(tn_inference *inference, tn_node **replaced, si
   TN_TRY(tn_graph_add_value(graph, "affine_scaled", &terms[0]));
   tn_node *scale;
   tn_node *shift;
-  TN_TRY(tn_graph_add_node(graph, &(tn_node_spec){"Mul", BROADCASTING_OPSET, factors, 2, terms[0]},
+  TN_TRY(tn_graph_add_node(graph, &(tn_node_spec){"Mul", TN_BROADCASTING_OPSET, factors, 2, terms[0]},
                            &scale));
-  TN_TRY(tn_graph_add_node(graph, &(tn_node_spec){"Add", BROADCASTING_OPSET, terms, 2, result},
+  TN_TRY(tn_graph_add_node(graph, &(tn_node_spec){"Add", TN_BROADCASTING_OPSET, terms, 2, result},
                            &shift));
   TN_TRY(tn_node_take_place_of(scale, replaced, count));
   shift->origins = scale->origins;

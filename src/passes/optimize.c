@@ -18,6 +18,7 @@ enum {
 
 static tn_rule drop_identity, absorb_pad;
 
+#define RESHAPING tn_merge_reshapes, tn_flatten_dense_layer
 #define ARITHMETIC \
   tn_drop_neutral_operand, tn_drop_expansion, tn_fold_into_layer, tn_merge_constant_operands
 
@@ -38,7 +39,7 @@ static const struct {
     {"Conv", {absorb_pad, tn_fold_input_scale}},
     {"Equal", {tn_drop_expansion}},
     {"Expand", {tn_drop_if_same_shape}},
-    {"Flatten", {tn_merge_reshapes}},
+    {"Flatten", {RESHAPING}},
     {"Gemm", {tn_absorb_transposes}},
     {"Greater", {tn_drop_expansion}},
     {"GRU", {tn_drop_zero_state}},
@@ -50,14 +51,14 @@ static const struct {
     {"Pad", {tn_simplify_pad}},
     {"Pow", {tn_drop_neutral_operand}},
     {"Relu", {tn_drop_repetition}},
-    {"Reshape", {tn_merge_reshapes, tn_fix_reshape_target}},
+    {"Reshape", {RESHAPING, tn_fix_reshape_target}},
     {"RNN", {tn_drop_zero_state}},
-    {"Slice", {tn_simplify_slice}},
+    {"Slice", {tn_simplify_slice, tn_make_split}},
     {"Split", {tn_simplify_split}},
-    {"Squeeze", {tn_merge_reshapes}},
+    {"Squeeze", {RESHAPING}},
     {"Tile", {tn_drop_if_same_shape}},
-    {"Transpose", {tn_merge_transposes, tn_merge_reshapes}},
-    {"Unsqueeze", {tn_merge_reshapes}},
+    {"Transpose", {tn_merge_transposes, RESHAPING}},
+    {"Unsqueeze", {RESHAPING}},
     {"Where", {tn_simplify_where, tn_drop_expansion}},
 };
 
@@ -127,7 +128,7 @@ static tn_status offer_from(tn_optimizer *o, tn_graph *graph, size_t first, int 
     if (node->removed) continue;
     size_t added = graph->nodes.count;
     TN_TRY(offer(o, node, depth < MAX_DEPTH));
-    o->round.changes += node->removed;
+    o->round.changes += node->removed || graph->nodes.count > added;
     TN_TRY(offer_from(o, graph, added, depth + 1));
   }
   return NULL;

@@ -133,16 +133,19 @@ bool tn_constant_target(tn_optimizer *o, const tn_operand *from, const tn_operan
 tn_rule tn_shorten_size_arithmetic, tn_fix_reshape_target;
 
 // optimizer_views.c
-tn_rule tn_merge_reshapes, tn_merge_transposes, tn_drop_if_same_shape;
+tn_rule tn_merge_reshapes, tn_flatten_dense_layer, tn_merge_transposes, tn_drop_if_same_shape;
 
 // optimizer_pieces.c
-tn_rule tn_simplify_slice, tn_simplify_concat, tn_simplify_split, tn_simplify_pad;
+tn_rule tn_simplify_slice, tn_make_split, tn_simplify_concat, tn_simplify_split, tn_simplify_pad;
 
 // optimizer_arithmetic.c
 tn_rule tn_simplify_cast, tn_drop_neutral_operand, tn_drop_repetition, tn_drop_expansion,
     tn_merge_constant_operands, tn_simplify_where, tn_drop_zero_state;
 
 // optimizer_products.c
+
+// Whether a Gemm would serve as well as this MatMul, as far as types go.
+bool tn_suits_gemm(const tn_optimizer *o, const tn_node *product);
 tn_rule tn_fold_into_layer, tn_fold_input_scale, tn_make_gemm, tn_absorb_transposes;
 
 #endif

@@ -3,9 +3,6 @@
 
 #include "passes/optimizer.h"
 
-// Operands broadcast as in NumPy from this opset on.
-enum { BROADCASTING_OPSET = 7 };
-
 // Whether every value of `from` is one of `to`. Narrow floats saturate, so they are left out.
 static bool holds_exactly(tn_dtype to, tn_dtype from) {
   tn_dtype_class kind = tn_dtype_classify(from);
@@ -89,7 +86,7 @@ static bool broadcasts_anyway(const tn_optimizer *o, const tn_node *node, size_t
 }
 
 tn_status tn_drop_expansion(tn_optimizer *o, tn_node *node) {
-  for (size_t i = 0; o->opset >= BROADCASTING_OPSET && i < node->inputs.count; i++) {
+  for (size_t i = 0; o->opset >= TN_BROADCASTING_OPSET && i < node->inputs.count; i++) {
     tn_builder b = tn_start_rewrite(node);
     const tn_node *source = tn_source(o, node, i, "Expand");
     if (source && broadcasts_anyway(o, node, i, tn_input_facts(o, source, 0)))
@@ -136,7 +133,7 @@ static bool is_moderate(double factor) { return fabs(factor) > 1e-9 && fabs(fact
 tn_status tn_merge_constant_operands(tn_optimizer *o, tn_node *node) {
   scalar_step first;
   scalar_step second;
-  if (!o->may_regroup || o->opset < BROADCASTING_OPSET || !read_step(o, node, &second)) return NULL;
+  if (!o->may_regroup || o->opset < TN_BROADCASTING_OPSET || !read_step(o, node, &second)) return NULL;
   const tn_node *source = tn_own_source(o, node, second.x != node->inputs.items[0], NULL);
   if (!source || !read_step(o, source, &first) || first.adds != second.adds) return NULL;
   // Adding a large number and taking it away again is a way to round.

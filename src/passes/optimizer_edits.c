@@ -1,6 +1,9 @@
 // Looking at a node's surroundings, and replacing it.
 #include "passes/optimizer.h"
 
+// Looking through a node's outputs once for each of them must not become quadratic.
+enum { MAX_SEARCHED_OUTPUTS = 256 };
+
 const tn_operand *tn_facts(const tn_optimizer *o, const tn_value *value) {
   static const tn_operand unknown = {.rank = -1};
   const tn_operand *facts = tn_known_facts(&o->inference, value);
@@ -85,7 +88,7 @@ void tn_retire(tn_node *node) {
     const tn_node *gone = waiting[--count];
     for (size_t i = 0; i < gone->inputs.count && count < TN_COUNT_OF(waiting); i++) {
       const tn_value *input = gone->inputs.items[i];
-      if (!input || input->uses || !input->producer || input->producer->outputs.count > 8 ||
+      if (!input || input->uses || !input->producer || input->producer->outputs.count > MAX_SEARCHED_OUTPUTS ||
           tn_node_is_used(input->producer))
         continue;
       waiting[count] = input->producer;
@@ -136,7 +139,8 @@ static void redirect_readers(tn_value *value, tn_value *equal) {
 }
 
 static bool can_take_name(const tn_optimizer *o, const tn_value *equal, const tn_value *output) {
-  return equal->producer && equal->graph == output->graph && !tn_notes(o, equal).is_output;
+  return equal->producer && equal->producer->outputs.count <= MAX_SEARCHED_OUTPUTS &&
+         equal->graph == output->graph && !tn_notes(o, equal).is_output;
 }
 
 static void hand_over(tn_value *equal, tn_value *output) {

@@ -5,6 +5,7 @@ enum {
   SLICE_INPUTS_OPSET = 10,
   // Each merge copies a Concat's inputs, which would make a long chain of them quadratic.
   MAX_JOINED = 64,
+  MAX_SLICES = 8,  // Of one value, that are looked at together.
 };
 
 enum { STARTS, ENDS, AXES, STEPS, SLICE_LISTS };
@@ -83,7 +84,7 @@ static void build_slice(tn_builder *b, tn_value *x, const slicing *s) {
 static bool is_only_sliced(const tn_value *value) {
   int count = 0;
   for (const tn_use *use = value->uses; use; use = use->next) {
-    if (++count > 8 || !tn_node_is(use->node, "Slice")) return false;
+    if (++count > MAX_SLICES || !tn_node_is(use->node, "Slice")) return false;
     for (size_t i = 1; i < use->node->inputs.count; i++)
       if (use->node->inputs.items[i] && !use->node->inputs.items[i]->weight) return false;
   }
@@ -102,6 +103,68 @@ tn_status tn_simplify_slice(tn_optimizer *o, tn_node *node) {
   tn_builder b = tn_start_rewrite(node);
   build_slice(&b, source->inputs.items[0], &first);
   return tn_finish_rewrite(&b, node);
+}
+
+typedef struct piece {
+  tn_node *node;
+  int64_t axis, start, length;
+} piece;
+
+// Whether a Slice that has been inferred takes one stretch of one axis of fixed size.
+static bool read_piece(const tn_optimizer *o, tn_node *node, piece *p) {
+  slicing s;
+  const tn_operand *x = tn_input_facts(o, node, 0);
+  if (!tn_node_is(node, "Slice") || !tn_known_operation(&o->inference, node) || x->rank < 0 ||
+      !tn_node_output(node, 0) || !read_slicing(o, node, &s) || s.lists[AXES].count != 1 ||
+      s.lists[STEPS].items[0] != 1)
+    return false;
+  int64_t axis = s.lists[AXES].items[0];
+  int64_t start = s.lists[STARTS].items[0];
+  int64_t size = x->dims[axis];
+  if (!tn_dim_is_constant(size)) return false;
+  *p = (piece){node, axis, tn_clamp(start < 0 ? start + size : start, 0, size),
+               tn_result_facts(o, node)->dims[axis]};
+  return p->length > 0;
+}
+
+// Slices that together take all of a value, once, are a Split. It is made at the last of them.
+tn_status tn_make_split(tn_optimizer *o, tn_node *node) {
+  tn_value *x = node->inputs.items[0];
+  piece own;
+  if (!o->may_regroup || o->opset < 2 || !x->uses->next || !read_piece(o, node, &own)) return NULL;
+  piece pieces[MAX_SLICES];
+  size_t count = 0;
+  int visits = 0;
+  for (const tn_use *use = x->uses; use && visits++ < MAX_SLICES; use = use->next)
+    if (use->node && use->graph == node->graph && use == use->node->uses &&
+        read_piece(o, use->node, &pieces[count]) && pieces[count].axis == own.axis)
+      count++;
+  tn_node *parts[MAX_SLICES];
+  int64_t lengths[MAX_SLICES];
+  size_t used = 0;
+  for (int64_t end = 0; end < tn_facts(o, x)->dims[own.axis]; end += lengths[used++]) {
+    size_t next = 0;
+    while (next < count && pieces[next].start != end) next++;
+    if (next == count) return NULL;
+    parts[used] = pieces[next].node;
+    lengths[used] = pieces[next].length;
+  }
+  if (used < 2) return NULL;
+  tn_builder b = tn_start_rewrite(node);
+  bool has_attribute = tn_schema_attribute(tn_find_schema("", "Split", o->opset), "split");
+  TN_BUILD(&b, "Split", x, has_attribute ? NULL : tn_build_list(&b, lengths, used));
+  if (has_attribute) tn_build_ints(&b, "split", lengths, used);
+  tn_build_int(&b, "axis", own.axis);
+  for (size_t i = 1; i < used; i++) tn_build_output(&b);
+  TN_TRY(b.error);
+  for (size_t i = 0; i < used; i++) {
+    tn_value *result = parts[i]->outputs.items[0];
+    tn_retire(parts[i]);
+    b.last->outputs.items[i]->producer = NULL;
+    b.last->outputs.items[i] = result;
+    result->producer = b.last;
+  }
+  return NULL;
 }
 
 tn_status tn_simplify_split(tn_optimizer *o, tn_node *node) {

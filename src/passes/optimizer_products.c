@@ -5,7 +5,7 @@
 #include "ops/normalization.h"
 #include "passes/optimizer.h"
 
-enum { BROADCASTING_OPSET = 7, BLOCK = 1024 };
+enum { BLOCK = 1024 };
 
 // A node with weights that gives a result with channels.
 typedef struct layer {
@@ -203,7 +203,7 @@ static tn_status fold_affine(tn_optimizer *o, tn_node *node, const layer *l, con
   const tn_operand *bias = tn_facts(o, inputs[2]);
   if (inputs[2] && !is_per_channel(inputs[2], l, is_gemm ? l->rank - bias->rank : 1)) return NULL;
   // MatMul has no place for a shift, and an old Gemm would not broadcast one.
-  if ((a->shifts && tn_node_is(l->node, "MatMul")) || (is_gemm && o->opset < BROADCASTING_OPSET))
+  if ((a->shifts && tn_node_is(l->node, "MatMul")) || (is_gemm && o->opset < TN_BROADCASTING_OPSET))
     return NULL;
   // A new bias takes the place of the node and its constants.
   int64_t growth = a->scales ? copy_cost(o, inputs[1]) : 0;
@@ -255,17 +255,19 @@ tn_status tn_fold_input_scale(tn_optimizer *o, tn_node *node) {
   return inputs[1] ? tn_reissue(&b, node, node, inputs, TN_COUNT_OF(inputs)) : NULL;
 }
 
+bool tn_suits_gemm(const tn_optimizer *o, const tn_node *product) {
+  // Runtimes have integer kernels for a MatMul between Q and DQ nodes, and look for that name.
+  return o->opset >= TN_BROADCASTING_OPSET && is_real(tn_result_facts(o, product)->type) &&
+         !tn_source(o, product, 0, "DequantizeLinear") &&
+         !tn_source(o, product, 1, "DequantizeLinear");
+}
+
 tn_status tn_make_gemm(tn_optimizer *o, tn_node *node) {
-  for (size_t i = 0; o->may_regroup && o->opset >= BROADCASTING_OPSET && i < 2; i++) {
+  for (size_t i = 0; o->may_regroup && i < 2; i++) {
     const tn_node *product = tn_own_source(o, node, i, "MatMul");
-    if (!product || tn_input_facts(o, product, 0)->rank != 2 ||
-        tn_input_facts(o, product, 1)->rank != 2)
-      continue;
-    const tn_operand *result = tn_result_facts(o, product);
-    // Runtimes have integer kernels for a MatMul between Q and DQ nodes, and look for that name.
-    if (!is_real(result->type) || !tn_same_shape(result, tn_result_facts(o, node)) ||
-        tn_source(o, product, 0, "DequantizeLinear") ||
-        tn_source(o, product, 1, "DequantizeLinear"))
+    if (!product || !tn_suits_gemm(o, product) || tn_input_facts(o, product, 0)->rank != 2 ||
+        tn_input_facts(o, product, 1)->rank != 2 ||
+        !tn_same_shape(tn_result_facts(o, product), tn_result_facts(o, node)))
       continue;
     tn_builder b = tn_start_rewrite(node);
     TN_BUILD(&b, "Gemm", product->inputs.items[0], product->inputs.items[1],

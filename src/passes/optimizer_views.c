@@ -1,6 +1,8 @@
 // Nodes that change only a shape or the order of axes.
 #include "passes/optimizer.h"
 
+enum { RESHAPE_INPUT_OPSET = 5 };
+
 tn_status tn_drop_if_same_shape(tn_optimizer *o, tn_node *node) {
   if (!tn_same_shape(tn_input_facts(o, node, 0), tn_result_facts(o, node))) return NULL;
   return tn_bypass(o, node, node->inputs.items[0]);
@@ -84,40 +86,6 @@ static bool merge_unit_axes(const tn_optimizer *o, const tn_node *first, const t
   return axes->count;
 }
 
-static tn_status reshape_directly(tn_optimizer *o, tn_node *node, const tn_node *source) {
-  tn_value *x = source->inputs.items[0];
-  const tn_operand *from = tn_facts(o, x);
-  const tn_operand *to = tn_result_facts(o, node);
-  tn_builder b = tn_start_rewrite(node);
-  if (ignores_input_shape(o, node)) return tn_reissue_with(o, &b, node, 0, x);
-  tn_short_list list;
-  if (adds_unit_axes(from, to, &list) || merge_unit_axes(o, source, node, &list))
-    tn_build_reshaping(&b, "Unsqueeze", x, &list);
-  else if (adds_unit_axes(to, from, &list))
-    tn_build_reshaping(&b, "Squeeze", x, &list);
-  else if (o->opset >= 5 && tn_constant_target(o, from, to, -1, &list))
-    tn_build_reshaping(&b, "Reshape", x, &list);
-  else
-    return NULL;
-  return tn_finish_rewrite(&b, node);
-}
-
-tn_status tn_merge_reshapes(tn_optimizer *o, tn_node *node) {
-  if (!only_reshapes(o, node)) return NULL;
-  TN_TRY(tn_drop_if_same_shape(o, node));
-  const tn_node *source = node->removed ? NULL : tn_source(o, node, 0, NULL);
-  if (!source || !only_reshapes(o, source)) return NULL;
-  if (tn_same_shape(tn_input_facts(o, source, 0), tn_result_facts(o, node)))
-    return tn_bypass(o, node, source->inputs.items[0]);
-  return tn_own_source(o, node, 0, NULL) ? reshape_directly(o, node, source) : NULL;
-}
-
-static bool is_in_order(const tn_short_list *order) {
-  for (size_t i = 0; i < order->count; i++)
-    if (order->items[i] != (int64_t)i) return false;
-  return true;
-}
-
 // Whether it treats every element of input 0 alike, wherever that lies, and keeps the shape.
 static bool ignores_positions(const tn_optimizer *o, const tn_node *node) {
   static const char *const op_types[] = {
@@ -133,6 +101,88 @@ static bool ignores_positions(const tn_optimizer *o, const tn_node *node) {
   for (size_t i = 0; i < TN_COUNT_OF(op_types); i++)
     if (tn_node_is(node, op_types[i])) return true;
   return false;
+}
+
+// Builds one node that gives `x` the shape of the node's result, if there is such a node. `source`
+// is the one that reads `x` now.
+static bool build_direct_reshape(tn_optimizer *o, tn_builder *b, const tn_node *node,
+                                 const tn_node *source, tn_value *x) {
+  const tn_operand *from = tn_facts(o, x);
+  const tn_operand *to = tn_result_facts(o, node);
+  tn_short_list list;
+  if (ignores_input_shape(o, node)) {
+    TN_BUILD(b, "Reshape", x, tn_node_input(node, 1));
+    for (size_t i = 0; i < node->attributes.count; i++)
+      tn_build_attribute(b, *node->attributes.items[i]);
+  } else if (adds_unit_axes(from, to, &list) || merge_unit_axes(o, source, node, &list)) {
+    tn_build_reshaping(b, "Unsqueeze", x, &list);
+  } else if (adds_unit_axes(to, from, &list)) {
+    tn_build_reshaping(b, "Squeeze", x, &list);
+  } else if (o->opset >= RESHAPE_INPUT_OPSET && tn_constant_target(o, from, to, -1, &list)) {
+    tn_build_reshaping(b, "Reshape", x, &list);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// Puts `between`, on `x`, in the node's place.
+static tn_status move_past(tn_builder *b, tn_node *node, tn_node *between, tn_value *x) {
+  tn_value *inputs[] = {x, tn_node_input(between, 1), tn_node_input(between, 2)};
+  return tn_reissue(b, node, between, inputs, TN_COUNT_OF(inputs));
+}
+
+tn_status tn_merge_reshapes(tn_optimizer *o, tn_node *node) {
+  if (!only_reshapes(o, node)) return NULL;
+  TN_TRY(tn_drop_if_same_shape(o, node));
+  if (node->removed) return NULL;
+  const tn_operand *result = tn_result_facts(o, node);
+  tn_node *between = tn_own_source(o, node, 0, NULL);
+  // An operand with one axis would give that to a scalar.
+  if (!ignores_positions(o, between) || result->rank < 1) between = NULL;
+  const tn_node *reader = between ? between : node;
+  const tn_node *source = tn_source(o, reader, 0, NULL);
+  if (!source || !only_reshapes(o, source)) return NULL;
+  tn_value *x = source->inputs.items[0];
+  tn_builder b = tn_start_rewrite(node);
+  if (tn_same_shape(tn_facts(o, x), result))
+    return between ? move_past(&b, node, between, x) : tn_bypass(o, node, x);
+  if (!tn_own_source(o, reader, 0, NULL) || (between && tn_result_facts(o, source)->rank < 1) ||
+      !build_direct_reshape(o, &b, node, source, x))
+    return NULL;
+  TN_TRY(b.error);
+  return between ? move_past(&b, node, between, b.last->outputs.items[0])
+                 : tn_finish_rewrite(&b, node);
+}
+
+// Between two changes of shape, a dense layer on many axes can be a Gemm at no cost.
+tn_status tn_flatten_dense_layer(tn_optimizer *o, tn_node *node) {
+  const tn_node *sum = o->may_regroup && only_reshapes(o, node) ? tn_own_source(o, node, 0, "Add") : NULL;
+  if (!sum) return NULL;
+  size_t place = sum->inputs.items[0]->weight != NULL;
+  const tn_node *product = tn_own_source(o, sum, place, "MatMul");
+  const tn_node *source = product ? tn_own_source(o, product, 0, NULL) : NULL;
+  if (!source || !only_reshapes(o, source) || !tn_suits_gemm(o, product)) return NULL;
+  const tn_operand *rows = tn_result_facts(o, source);
+  const tn_operand *weights = tn_input_facts(o, product, 1);
+  const tn_operand *bias = tn_input_facts(o, sum, 1 - place);
+  tn_short_list target;
+  if (rows->rank < 3 || weights->rank != 2 || !tn_operand_is_concrete(weights) ||
+      !tn_operand_count(weights) || bias->rank != 1 || bias->dims[0] != weights->dims[1] ||
+      !tn_constant_target(o, &(tn_operand){0}, tn_result_facts(o, node), -1, &target))
+    return NULL;
+  tn_builder b = tn_start_rewrite(node);
+  tn_value *flat = TN_BUILD(&b, "Reshape", source->inputs.items[0],
+                            TN_BUILD_LIST(&b, -1, weights->dims[0]));
+  flat = TN_BUILD(&b, "Gemm", flat, product->inputs.items[1], sum->inputs.items[1 - place]);
+  tn_build_reshaping(&b, "Reshape", flat, &target);
+  return tn_finish_rewrite(&b, node);
+}
+
+static bool is_in_order(const tn_short_list *order) {
+  for (size_t i = 0; i < order->count; i++)
+    if (order->items[i] != (int64_t)i) return false;
+  return true;
 }
 
 tn_status tn_merge_transposes(tn_optimizer *o, tn_node *node) {
@@ -153,7 +203,5 @@ tn_status tn_merge_transposes(tn_optimizer *o, tn_node *node) {
     tn_build_ints(&b, "perm", order.items, order.count);
     if (!between) return tn_finish_rewrite(&b, node);
   }
-  if (!between) return tn_bypass(o, node, x);
-  tn_value *inputs[] = {x, tn_node_input(between, 1), tn_node_input(between, 2)};
-  return tn_reissue(&b, node, between, inputs, TN_COUNT_OF(inputs));
+  return between ? move_past(&b, node, between, x) : tn_bypass(o, node, x);
 }

@@ -4,6 +4,9 @@
 
 #include "analysis/inference.h"
 
+// Operands broadcast as in NumPy from this opset on.
+enum { TN_BROADCASTING_OPSET = 7 };
+
 // Replaces calls of functions with their bodies, in subgraphs too. The graph need not be tidy.
 tn_status tn_inline_functions(tn_graph *graph);
 

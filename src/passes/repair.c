@@ -4,8 +4,9 @@
 #include "analysis/runnable.h"
 #include "graph/builder.h"
 #include "ops/helpers.h"
+#include "passes/passes.h"
 
-enum { FIRST_IR_WITH_HIDDEN_WEIGHTS = 4, BROADCASTING_OPSET = 7 };
+enum { FIRST_IR_WITH_HIDDEN_WEIGHTS = 4 };
 
 static tn_status sort_nodes(tn_graph *graph, void *repairs) {
   // Loading numbers a graph's nodes in their order.
@@ -189,7 +190,7 @@ static tn_status repair_batch_norms(tn_graph *graph, void *repairs) {
 // It wrote a slope per channel as a list, which from opset 7 on runs along the last axis.
 static bool has_mxnet_slope(const repairer *r, const tn_node *node, const tn_operand *x,
                             const tn_operand *slope) {
-  if (!tn_node_is(node, "PRelu") || node->opset < BROADCASTING_OPSET || slope->rank != 1 ||
+  if (!tn_node_is(node, "PRelu") || node->opset < TN_BROADCASTING_OPSET || slope->rank != 1 ||
       x->rank < 3 || slope->dims[0] != x->dims[1] || slope->dims[0] == 1)
     return false;
   tn_dim last = x->dims[x->rank - 1];

@@ -159,6 +159,26 @@ def cut(g, x, shape):
     return x
 
 
+def divide(g, x, shape):
+    axis = g.random.randrange(len(shape))
+    if shape[axis] < 2 or not is_fixed(shape[axis]) or g.opset < 10:
+        return None
+    bounds = g.pick([(0, 1), (1, FAR)], [(-1, FAR), (0, -1)], [(0, 2), (1, FAR)])
+    parts = [g.node("Slice", x, g.ints([a]), g.ints([b]), g.ints([axis])) for a, b in bounds]
+    return g.node("Concat", g.node("Tanh", parts[1]), parts[0], axis=axis)
+
+
+def between_shapes(g, x, shape):
+    def dense(g, x, shape):
+        if not is_fixed(shape[-1]):
+            return None
+        return either_order(g, "Add", g.node("MatMul", x, g.noise([shape[-1], 2])), g.noise([2]))
+
+    for step in g.pick(reshape, unit_axes), g.pick(dense, activate, scale), g.pick(reshape, unit_axes):
+        x = step(g, x, g.shape(x)) or x
+    return x
+
+
 def join(g, x, shape):
     axis = g.random.randrange(len(shape))
     if shape[axis] % 2 == 0 and g.chance(0.4):
@@ -299,4 +319,4 @@ def branch(g, x, shape):
 
 
 STEPS = [reshape, convolve, multiply, transpose, unit_axes, nothing] * 2
-STEPS += [cut, join, scale, expand, activate, batch_norm, branch]
+STEPS += [cut, divide, between_shapes, join, scale, expand, activate, batch_norm, branch]
