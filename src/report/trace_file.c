@@ -41,6 +41,9 @@ static tn_status parse(reader *self, tn_json_value **value) {
                              &stop);
   self->position += stop.position;
   if (*value) return NULL;
+  // The cut may fall inside a character of up to four bytes.
+  size_t rest = self->file->size - self->position;
+  if (rest && rest < 4 && (uint8_t)self->file->data[self->position] >= 0xC0) self->position += rest;
   return stop.lacks_memory ? tn_out_of_memory() : malformed(self, stop.reason);
 }
 

@@ -21,6 +21,9 @@ if(support_sources)
 endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+if(NOT TARGET tenon_json_module)
+  list(FILTER test_sources EXCLUDE REGEX "test_pictures[.]c$")
+endif()
 foreach(source ${test_sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
@@ -31,3 +34,9 @@ foreach(source ${test_sources})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
                        "UBSAN_OPTIONS=print_stacktrace=1;TSAN_OPTIONS=halt_on_error=1:die_after_fork=0")
 endforeach()
+
+# A test that holds libtenon's objects looks for modules beside itself.
+if(TARGET test_pictures)
+  add_dependencies(test_pictures tenon_json_module)
+  set_property(TARGET test_pictures PROPERTY RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endif()

@@ -4,12 +4,23 @@ const FONTS = {
   title: "600 13px system-ui, sans-serif",
   small: "11px system-ui, sans-serif",
 };
-const BOX = { padding: 9, title: 24, line: 15, foot: 5, narrowest: 84, widest: 260, name: 150 };
+const BOX = {
+  padding: 9,
+  title: 24,
+  line: 15,
+  foot: 5,
+  narrowest: 84,
+  widest: 260,
+  name: 150
+};
 const MAX_LINES = 4;
 const MAX_SHAPE_LABELS = 4;
 
 const ruler = document.createElement("canvas").getContext("2d");
-const widthCache = { title: new Map(), small: new Map() };
+const widthCache = {
+  title: new Map(),
+  small: new Map()
+};
 
 function textWidth(text, font) {
   let width = widthCache[font].get(text);
@@ -23,7 +34,7 @@ function textWidth(text, font) {
 function withinLimit(lines, noun) {
   if (lines.length <= MAX_LINES) return lines;
   const rest = lines.splice(MAX_LINES - 1);
-  return [...lines, { left: `${wholeText(rest.length)} more ${noun}`, right: "" }];
+  return [...lines, {left: `${wholeText(rest.length)} more ${noun}`, right: ""}];
 }
 
 function weightLines(node) {
@@ -40,11 +51,12 @@ function weightLines(node) {
 }
 
 function nodeBox(node) {
-  const graphLines = node.graphs.map((graph) => ({
-    left: `▸ ${graph.form === "subgraph" ? graph.role : "function"}`,
-    right: plural(graph.nodes.length, "node"),
-    leadsTo: graph,
-  }));
+  const graphLines =
+    node.graphs.map((graph) => ({
+                      left: `▸ ${graph.form === "subgraph" ? graph.role : "function"}`,
+                      right: plural(graph.nodes.length, "node"),
+                      leadsTo: graph,
+                    }));
   return {
     kind: "node",
     item: node,
@@ -56,22 +68,27 @@ function nodeBox(node) {
   };
 }
 
-const PORT_NOTES = { input: "input", output: "output", outer: "from outside", missing: "undefined" };
+const PORT_NOTES = {
+  input: "input",
+  output: "output",
+  outer: "from outside",
+  missing: "undefined"
+};
 
 function portBox(kind, value) {
-  return { kind, item: value, title: value.name, name: PORT_NOTES[kind], lines: [] };
+  return {kind, item: value, title: value.name, name: PORT_NOTES[kind], lines: []};
 }
 
 // Outputs of one shape share a label. A few different ones lie side by side, and many get none.
 function labelWires(box, freeSizes) {
-  const texts = box.wires.map(({ value }) => briefText(value, freeSizes.shown(value.sizes)));
+  const texts = box.wires.map(({value}) => briefText(value, freeSizes.shown(value.sizes)));
   const isShared = texts.every((text) => text === texts[0]);
   const labelled = isShared ? texts.slice(0, 1) : texts.length <= MAX_SHAPE_LABELS ? texts : [];
   box.labels = labelled.map((text, index) => ({
-    text,
-    value: box.wires[index].value,
-    width: textWidth(text, "small") + 10,
-  }));
+                              text,
+                              value: box.wires[index].value,
+                              width: textWidth(text, "small") + 10,
+                            }));
   const span = box.labels.reduce((sum, label) => sum + label.width + 4, 0);
   if (box.labels.length > 1) box.width = Math.max(box.width, span);
   box.breadth = Math.max(box.width, span);
@@ -81,18 +98,19 @@ function labelWires(box, freeSizes) {
     left += label.width + 4;
   }
   box.wires.forEach((wire, index) => {
-    const spread = ((index + 0.5) / box.wires.length - 0.5) * Math.min(box.width - 20, 16 * texts.length);
+    const spread =
+      ((index + 0.5) / box.wires.length - 0.5) * Math.min(box.width - 20, 16 * texts.length);
     wire.offset = box.labels.length > 1 ? box.labels[index].offset : spread;
   });
 }
 
 // A wire that is not drawn is named in the box that reads it.
-function jumpLines({ jumpsIn }) {
-  const lines = jumpsIn.map(({ wire: { value } }) => ({
-    left: `◂ ${value.elements ? sizeText(value.elements) : value.name}`,
-    right: "",
-    leadsTo: value,
-  }));
+function jumpLines({jumpsIn}) {
+  const lines = jumpsIn.map(({wire: {value}}) => ({
+                              left: `◂ ${value.elements ? sizeText(value.elements) : value.name}`,
+                              right: "",
+                              leadsTo: value,
+                            }));
   return withinLimit(lines, "values");
 }
 
@@ -104,15 +122,17 @@ function measureBox(box) {
     Math.min(box.name.length * 6.6, BOX.name),
     box.showsCount || box.showsTime ? 130 : 0,
   );
-  for (const { left, right } of box.lines) {
-    width = Math.max(width, textWidth(shortened(left, 36), "small") + (right ? textWidth(right, "small") + 12 : 0));
+  for (const {left, right} of box.lines) {
+    width = Math.max(
+      width,
+      textWidth(shortened(left, 36), "small") + (right ? textWidth(right, "small") + 12 : 0));
   }
   box.width = Math.ceil(Math.min(Math.max(width + 2 * BOX.padding + 1, BOX.narrowest), BOX.widest));
   const lineCount = 1 + box.lines.length + (box.showsCount ? 1 : 0) + (box.showsTime ? 1 : 0);
   box.height = BOX.title + lineCount * BOX.line + BOX.foot;
 }
 
-function isAboutShapes({ type, sizes }) {
+function isAboutShapes({type, sizes}) {
   return type === "int64" && Boolean(sizes) && sizes.length <= 1 && (sizes[0] ?? 1) <= 8;
 }
 
@@ -121,13 +141,13 @@ function makeBoxes(graph) {
   const boxOf = new Map();
   const wireOf = new Map();
   const add = (box) => {
-    boxes.push(Object.assign(box, { wires: [], sources: [], targets: [] }));
+    boxes.push(Object.assign(box, {wires: [], sources: [], targets: []}));
     if (!boxOf.has(box.item)) boxOf.set(box.item, box);
     return box;
   };
   const addWire = (source, value) => {
     if (!value) return;
-    source.wires.push({ value, source, targets: [], isMinor: isAboutShapes(value) });
+    source.wires.push({value, source, targets: [], isMinor: isAboutShapes(value)});
     wireOf.set(value, source.wires.at(-1));
   };
   const connect = (value, target) => {
@@ -155,5 +175,5 @@ function makeBoxes(graph) {
       box.wires = box.wires.filter((wire) => wire.targets.length);
     }
   }
-  return { boxes, boxOf, wireOf };
+  return {boxes, boxOf, wireOf};
 }

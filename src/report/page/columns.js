@@ -31,7 +31,8 @@ function leads(link, links) {
 }
 
 function continuesChain(link) {
-  return link.isStraight || (!link.yields && leads(link, link.to.up) && leads(link, link.from.down));
+  return link.isStraight ||
+    (!link.yields && leads(link, link.to.up) && leads(link, link.from.down));
 }
 
 // Places that `isVertical` links join, with the links that lead elsewhere. Columns never cross.
@@ -42,15 +43,15 @@ function findColumns(layers, isVertical) {
     for (const place of layer) {
       const above = place.up.find((link) => link.from.order > bound && isVertical(link))?.from;
       if (above) bound = above.order;
-      else columns.push({ places: [], ties: [], waiting: 0, x: 0 });
+      else columns.push({places: [], ties: [], waiting: 0, x: 0});
       place.column = above?.column ?? columns.at(-1);
       place.column.places.push(place);
       place.layer = layer;
-      for (const { from, wire } of place.up) {
+      for (const {from, wire} of place.up) {
         if (from.column === place.column) continue;
         const weight = wire.isMinor ? 1 : 4;
-        place.column.ties.push({ other: from, weight });
-        from.column.ties.push({ other: place, weight });
+        place.column.ties.push({other: from, weight});
+        from.column.ties.push({other: place, weight});
       }
     }
   }
@@ -61,7 +62,7 @@ function findColumns(layers, isVertical) {
 function packColumns(columns, direction) {
   for (const column of columns) {
     column.x = 0;
-    column.waiting = column.places.filter(({ layer, order }) => layer[order - direction]).length;
+    column.waiting = column.places.filter(({layer, order}) => layer[order - direction]).length;
   }
   const ready = columns.filter((column) => !column.waiting);
   for (const column of ready) {
@@ -76,10 +77,10 @@ function packColumns(columns, direction) {
 }
 
 // The weighted median of the neighbours makes the links shortest. Between two, it stays.
-function bestX({ ties, places: [{ x }] }) {
+function bestX({ties, places: [{x}]}) {
   ties.sort((a, b) => a.other.x - b.other.x);
-  let rest = ties.reduce((sum, { weight }) => sum + weight, 0) / 2;
-  const index = ties.findIndex(({ weight }) => (rest -= weight) <= 0);
+  let rest = ties.reduce((sum, {weight}) => sum + weight, 0) / 2;
+  const index = ties.findIndex(({weight}) => (rest -= weight) <= 0);
   return clamp(x, ties[index].other.x, ties[rest ? index : index + 1].other.x);
 }
 
@@ -88,7 +89,8 @@ function moveColumn(column) {
   for (const place of column.places) {
     const [left, right] = [place.layer[place.order - 1], place.layer[place.order + 1]];
     if (left && x < place.x) x = Math.max(x, Math.min(place.x, left.x + separation(left, place)));
-    if (right && x > place.x) x = Math.min(x, Math.max(place.x, right.x - separation(place, right)));
+    if (right && x > place.x)
+      x = Math.min(x, Math.max(place.x, right.x - separation(place, right)));
   }
   for (const place of column.places) place.x = x;
 }
@@ -101,8 +103,8 @@ function placeColumns(layers) {
   const count = layers.reduce((sum, layer) => sum + layer.length, 0);
   for (let round = 0; round < Math.min(TIGHTENING_ROUNDS, TIGHTENING_STEPS / count - 1); round++) {
     // Columns that have come into line move as one from then on.
-    const found = round ? findColumns(layers, ({ from, to }) => from.x === to.x) : chains;
-    const columns = found.filter(({ ties }) => ties.length);
+    const found = round ? findColumns(layers, ({from, to}) => from.x === to.x) : chains;
+    const columns = found.filter(({ties}) => ties.length);
     // An outer column must wait for inner ones to make room, from either side.
     columns.sort((a, b) => a.places[0].x - b.places[0].x).forEach(moveColumn);
     columns.reverse().forEach(moveColumn);

@@ -19,10 +19,13 @@ function sortBoxes(boxes) {
     box.waiting = -1;
     sorted.push(box);
   };
-  for (const box of boxes) if (!box.waiting) release(box);
+  for (const box of boxes)
+    if (!box.waiting) release(box);
   for (let done = 0, stuck = 0; done < boxes.length; done++) {
-    while (done === sorted.length) if (boxes[stuck++].waiting > 0) release(boxes[stuck - 1]);
-    for (const target of sorted[done].targets) if (--target.waiting === 0) release(target);
+    while (done === sorted.length)
+      if (boxes[stuck++].waiting > 0) release(boxes[stuck - 1]);
+    for (const target of sorted[done].targets)
+      if (--target.waiting === 0) release(target);
   }
   return sorted;
 }
@@ -61,7 +64,8 @@ function longestDrawnSpan(wires, boxCount) {
 }
 
 function addLink(wire, from, to) {
-  const link = { wire, from, to, isStraight: from.kind === "bend" && to.kind === "bend", yields: false };
+  const link =
+    {wire, from, to, isStraight: from.kind === "bend" && to.kind === "bend", yields: false};
   from.down.push(link);
   to.up.push(link);
 }
@@ -69,20 +73,20 @@ function addLink(wire, from, to) {
 function linkBoxes(boxes) {
   const wires = boxes.flatMap((box) => box.wires);
   const limit = longestDrawnSpan(wires, boxes.length);
-  for (const box of boxes) Object.assign(box, { x: 0, up: [], down: [], jumpsIn: [], jumpsOut: [] });
+  for (const box of boxes) Object.assign(box, {x: 0, up: [], down: [], jumpsIn: [], jumpsOut: []});
   for (const wire of wires) {
     const path = [wire.source];
     const reach = reachOf(wire, limit);
     for (const target of wire.targets) {
       const span = spanOf(wire, target);
       if (span < 1 || span > reach) {
-        wire.source.jumpsOut.push({ wire, target });
-        target.jumpsIn.push({ wire, target });
+        wire.source.jumpsOut.push({wire, target});
+        target.jumpsIn.push({wire, target});
         continue;
       }
       while (path.length < span) {
         const rank = wire.source.rank + path.length;
-        path.push({ kind: "bend", rank, breadth: 0, up: [], down: [], order: -1, x: 0 });
+        path.push({kind: "bend", rank, breadth: 0, up: [], down: [], order: -1, x: 0});
         addLink(wire, path.at(-2), path.at(-1));
       }
       addLink(wire, path[span - 1], target);
@@ -99,7 +103,7 @@ function fillLayers(boxes) {
     const place = stack.pop();
     if (place.order >= 0) continue;
     place.order = (layers[place.rank] ??= []).push(place) - 1;
-    for (let i = place.up.length; i--; ) stack.push(place.up[i].from);
+    for (let i = place.up.length; i--;) stack.push(place.up[i].from);
   }
   return layers.filter(Boolean);
 }
@@ -134,10 +138,10 @@ function countCrossings(layers) {
     if (size < 2 || layers[rank].length < 2) continue;
     const tree = new Array(size + 1).fill(0);
     for (const place of layers[rank]) {
-      for (const { from } of place.up) {
+      for (const {from} of place.up) {
         for (let i = size - from.order - 1; i > 0; i -= i & -i) crossings += tree[i];
       }
-      for (const { from } of place.up) {
+      for (const {from} of place.up) {
         for (let i = size - from.order; i <= size; i += i & -i) tree[i]++;
       }
     }
@@ -147,12 +151,12 @@ function countCrossings(layers) {
 
 function orderLayers(layers) {
   const copy = () => layers.map((layer) => [...layer]);
-  let best = { layers: copy(), crossings: countCrossings(layers) };
+  let best = {layers: copy(), crossings: countCrossings(layers)};
   for (let round = 0; round < 6 && best.crossings; round++) {
     if (round % 2) sweep([...layers].reverse(), "down", "to");
     else sweep(layers, "up", "from");
     const crossings = countCrossings(layers);
-    if (crossings < best.crossings) best = { layers: copy(), crossings };
+    if (crossings < best.crossings) best = {layers: copy(), crossings};
   }
   best.layers.forEach(renumber);
   return best.layers;

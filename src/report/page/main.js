@@ -6,7 +6,8 @@ class Page {
   constructor(model) {
     this.model = model;
     this.painter = new Painter(model);
-    this.stage = new Stage(byId("stage"), byId("overview"), this.painter, (hit, isDouble) => this.pick(hit, isDouble));
+    this.stage = new Stage(byId("stage"), byId("overview"), this.painter,
+                           (hit, isDouble) => this.pick(hit, isDouble));
     this.finder = new Search(model, byId("search"), byId("matches"), {
       onMatches: (matches) => {
         this.painter.matches = new Set(matches);
@@ -23,7 +24,7 @@ class Page {
 
   addControls() {
     const menu = byId("shading");
-    for (const [key, { label }] of Object.entries(SHADINGS)) {
+    for (const [key, {label}] of Object.entries(SHADINGS)) {
       if (key !== "time" || this.model.runs) menu.add(new Option(label, key));
     }
     menu.value = this.model.runs ? "time" : "operator";
@@ -52,27 +53,27 @@ class Page {
   // A weight has no box, so the first node that reads it stands in.
   anchorOf(item) {
     const value = item.kind === "value" ? item : isFolded(item) ? item.outputs[0] : null;
-    if (!value) return { graph: item.graph, anchor: item };
-    if (this.stage.layout?.boxOf.has(value)) return { graph: this.graph, anchor: value };
+    if (!value) return {graph: item.graph, anchor: item};
+    if (this.stage.layout?.boxOf.has(value)) return {graph: this.graph, anchor: value};
     if (value.storage && value.users.length) {
       const user = value.users.find((node) => node.graph === this.graph) ?? value.users[0];
-      return { graph: user.graph, anchor: user };
+      return {graph: user.graph, anchor: user};
     }
     const graph = value.graph ?? value.users[0]?.graph ?? value.outputOf ?? this.graph;
-    return { graph: graph ?? this.model.main, anchor: value };
+    return {graph: graph ?? this.model.main, anchor: value};
   }
 
   show(item) {
     const isGraph = item.kind === "graph";
-    const { graph, anchor } = isGraph ? { graph: item } : this.anchorOf(item);
+    const {graph, anchor} = isGraph ? {graph: item} : this.anchorOf(item);
     this.item = item;
     this.painter.selected = anchor ?? null;
     if (graph !== this.graph) this.enter(graph);
-    const { boxOf, wireOf } = this.stage.layout;
+    const {boxOf, wireOf} = this.stage.layout;
     this.box = boxOf.get(anchor) ?? wireOf.get(anchor)?.source;
     if (this.box) this.stage.reveal(this.box);
     this.stage.repaint();
-    const actions = { search: (text) => this.finder.start(text), recount: () => this.recount() };
+    const actions = {search: (text) => this.finder.start(text), recount: () => this.recount()};
     let parts;
     if (isGraph) parts = describeGraph(this.model, graph, actions);
     else parts = item.kind === "node" ? describeNode(this.model, item) : describeValue(item);
@@ -87,7 +88,8 @@ class Page {
     for (let inner = graph; inner; inner = inner.owner?.graph) {
       trail.unshift(linkTo(inner, graphTitle(this.model, inner)));
       if (inner.owner) trail.unshift(faint("›"), linkTo(inner.owner), faint("›"));
-      else if (inner !== this.model.main) trail.unshift(linkTo(this.model.main, graphTitle(this.model, this.model.main)), faint("›"));
+      else if (inner !== this.model.main)
+        trail.unshift(linkTo(this.model.main, graphTitle(this.model, this.model.main)), faint("›"));
     }
     byId("trail").replaceChildren(...trail);
   }
@@ -111,18 +113,22 @@ class Page {
 
   // To a neighbour along an edge or in the row, or else just the camera.
   walk(across, down) {
-    const { box } = this;
+    const {box} = this;
     if (!box) return this.stage.pan(80 * across, 80 * down);
     const row = rowsBetween(this.stage.layout, box.y + 1, box.y + 1)[0].boxes;
-    const choices = across ? [row[row.indexOf(box) + across] ?? box] : down > 0 ? box.targets : box.sources;
+    const choices = across ? [row[row.indexOf(box) + across] ?? box]
+      : down > 0           ? box.targets
+                           : box.sources;
     const distance = (other) => Math.hypot(other.x - box.x, other.y - box.y);
-    const next = choices.reduce((best, other) => (distance(other) < distance(best) ? other : best), choices.at(0) ?? box);
+    const next = choices.reduce((best, other) => (distance(other) < distance(best) ? other : best),
+                                choices.at(0) ?? box);
     this.go(next.item);
   }
 
   onKey(event) {
     const isFind = event.key === "f" && (event.ctrlKey || event.metaKey);
-    const isTyping = event.target.matches("input, select") || (event.key === "Enter" && event.target.matches("a, button"));
+    const isTyping = event.target.matches("input, select") ||
+      (event.key === "Enter" && event.target.matches("a, button"));
     if (!isFind && (isTyping || event.ctrlKey || event.metaKey || event.altKey)) return;
     const act = {
       "/": () => {
@@ -140,7 +146,8 @@ class Page {
       PageUp: () => this.stage.pan(0, -0.9 * innerHeight),
       PageDown: () => this.stage.pan(0, 0.9 * innerHeight),
       Enter: () => this.item.graphs?.length && this.go(this.item.graphs[0]),
-      Escape: () => this.go(this.item === this.graph ? (this.graph.owner ?? this.model.main) : this.graph),
+      Escape: () =>
+        this.go(this.item === this.graph ? (this.graph.owner ?? this.model.main) : this.graph),
     }[isFind ? "/" : event.key];
     if (!act) return;
     event.preventDefault();

@@ -2,11 +2,11 @@
 
 const RECORD_READERS = {
   model(model, fields) {
-    Object.assign(model, fields, { title: visible(fields.title) });
+    Object.assign(model, fields, {title: visible(fields.title)});
   },
 
   operator(model, name, domain, opset, inputs, outputs) {
-    model.operators.push({ name: visible(name), domain: visible(domain), opset, inputs, outputs });
+    model.operators.push({name: visible(name), domain: visible(domain), opset, inputs, outputs});
   },
 
   value(model, name, type, sizes, elements, storage) {
@@ -17,7 +17,7 @@ const RECORD_READERS = {
       type,
       sizes,
       elements: elements && visible(elements),
-      storage: storage && { parameters: storage[0], bytes: storage[1], form: storage[2] },
+      storage: storage && {parameters: storage[0], bytes: storage[1], form: storage[2]},
       graph: null, // Where it is an input or is computed.
       producer: null,
       users: [],
@@ -26,7 +26,7 @@ const RECORD_READERS = {
   },
 
   graph(model, number, role, form, inputs, outputs) {
-    const graph = { kind: "graph", form, number, role: visible(role), nodes: [], owner: null };
+    const graph = {kind: "graph", form, number, role: visible(role), nodes: [], owner: null};
     // Old files list their weights as inputs too.
     graph.inputs = inputs.map((input) => model.values[input]).filter((input) => !input.storage);
     graph.outputs = outputs.map((output) => model.values[output]);
@@ -62,7 +62,7 @@ const RECORD_READERS = {
       node.bytes += input.storage?.bytes ?? 0;
     }
     for (const output of node.outputs) {
-      if (output) Object.assign(output, { producer: node, graph: node.graph });
+      if (output) Object.assign(output, {producer: node, graph: node.graph});
     }
     node.graph.nodes.push(node);
     model.nodes.push(node);
@@ -70,7 +70,7 @@ const RECORD_READERS = {
 
   step(model, name, operator, kernel, time, calls, numbers) {
     const nodes = numbers.map((number) => model.nodes[number]);
-    const step = { name: visible(name), operator: visible(operator), kernel, time, calls, nodes };
+    const step = {name: visible(name), operator: visible(operator), kernel, time, calls, nodes};
     for (const node of nodes) node.steps.push(step);
     if (nodes.length) nodes[0].ownTime += time;
     else model.unplacedSteps.push(step);
@@ -83,7 +83,7 @@ const innerGraphs = (node) => node.graphs.filter((graph) => graph.form !== "func
 
 // One branch of an If counts, and one turn of a loop.
 function addUpCosts(model, graph) {
-  Object.assign(graph, { multiplyAdds: 0, time: 0, uncounted: 0 });
+  Object.assign(graph, {multiplyAdds: 0, time: 0, uncounted: 0});
   for (const node of graph.nodes) {
     const count = model.freeSizes.evaluate(node.expression);
     node.ownMultiplyAdds = node.multiplyAdds = count >= 0 ? count : 0;
@@ -103,7 +103,7 @@ function addUpCosts(model, graph) {
 }
 
 function readModel(records) {
-  const model = { operators: [], values: [], graphs: [], nodes: [], unplacedSteps: [], time: 0 };
+  const model = {operators: [], values: [], graphs: [], nodes: [], unplacedSteps: [], time: 0};
   for (const [kind, ...fields] of records) RECORD_READERS[kind](model, ...fields);
   for (const node of model.nodes) {
     node.graphs = node.graphs.map((number) => model.graphs[number]);

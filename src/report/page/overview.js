@@ -3,7 +3,8 @@
 // Sizes a canvas for the screen's pixels, and returns a pen that counts in CSS pixels.
 function clearedPen(canvas, width = canvas.clientWidth, height = canvas.clientHeight) {
   const pixels = [width, height].map((size) => Math.max(1, Math.round(size * devicePixelRatio)));
-  if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
+  if (canvas.width !== pixels[0] || canvas.height !== pixels[1])
+    [canvas.width, canvas.height] = pixels;
   const pen = canvas.getContext("2d");
   pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   pen.clearRect(0, 0, width, height);
@@ -12,7 +13,8 @@ function clearedPen(canvas, width = canvas.clientWidth, height = canvas.clientHe
 
 class Overview {
   constructor(canvas, painter, moveTo) {
-    Object.assign(this, { canvas, painter, picture: document.createElement("canvas"), isStale: true });
+    Object.assign(this,
+                  {canvas, painter, picture: document.createElement("canvas"), isStale: true});
     const follow = (event) => {
       if (!event.buttons) return;
       canvas.setPointerCapture(event.pointerId);
@@ -24,8 +26,8 @@ class Overview {
 
   // A long graph is squeezed, so the two axes have scales of their own.
   drawPicture() {
-    const { layout, matches } = this.painter;
-    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const {layout, matches} = this.painter;
+    const {clientWidth: width, clientHeight: height} = this.canvas;
     const margin = 8;
     this.scaleX = Math.min((width - 2 * margin) / (layout.right - layout.left), 0.2);
     this.scaleY = Math.min((height - 2 * margin) / layout.height, 0.2);
@@ -39,17 +41,18 @@ class Overview {
       const y = this.top + box.y * this.scaleY;
       const weight = matches.has(box.item) ? 2 : (this.painter.tintOf(box)?.[1] ?? 0);
       const key = Math.round(y) * 1000 + Math.round(x);
-      if (!(spots.get(key)?.weight >= weight)) spots.set(key, { box, x, y, weight });
+      if (!(spots.get(key)?.weight >= weight)) spots.set(key, {box, x, y, weight});
     }
-    for (const { box, x, y } of [...spots.values()].sort((a, b) => a.weight - b.weight)) {
+    for (const {box, x, y} of [...spots.values()].sort((a, b) => a.weight - b.weight)) {
       pen.fillStyle = this.painter.solidColor(box);
-      pen.fillRect(x, y, Math.max(box.width * this.scaleX, 3), Math.max(box.height * this.scaleY, 1.5));
+      pen.fillRect(x, y, Math.max(box.width * this.scaleX, 3),
+                   Math.max(box.height * this.scaleY, 1.5));
     }
     this.isStale = false;
   }
 
   paint(view) {
-    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const {clientWidth: width, clientHeight: height} = this.canvas;
     if (!width || !height) return;
     if (this.isStale) this.drawPicture();
     const pen = clearedPen(this.canvas);

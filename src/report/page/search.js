@@ -13,10 +13,14 @@ function findMatches(model, query) {
     const operator = item.operator?.name.toLowerCase() ?? "";
     if (name === wanted) tiers[0].push(item);
     else if (operator === wanted) tiers[1].push(item);
-    else if (words.every((word) => name.includes(word) || operator.includes(word))) tiers[2].push(item);
+    else if (words.every((word) => name.includes(word) || operator.includes(word)))
+      tiers[2].push(item);
   }
   // Whoever asks for an operator does not want the values that are named after it.
-  return [...tiers[0], ...tiers[1], ...(tiers[1].length ? tiers[2].filter((item) => item.operator) : tiers[2])];
+  return [
+    ...tiers[0], ...tiers[1],
+    ...(tiers[1].length ? tiers[2].filter((item) => item.operator) : tiers[2])
+  ];
 }
 
 function markedName(name, query) {
@@ -28,8 +32,8 @@ function markedName(name, query) {
 }
 
 class Search {
-  constructor(model, field, list, { onMatches, onChoice }) {
-    Object.assign(this, { model, field, list, onMatches, onChoice, matches: [], position: -1 });
+  constructor(model, field, list, {onMatches, onChoice}) {
+    Object.assign(this, {model, field, list, onMatches, onChoice, matches: [], position: -1});
     field.addEventListener("input", () => this.update());
     field.addEventListener("focus", () => (list.hidden = !field.value.trim()));
     field.addEventListener("blur", () => (list.hidden = true));
@@ -53,7 +57,7 @@ class Search {
   }
 
   fillList() {
-    const { matches, position } = this;
+    const {matches, position} = this;
     const first = position < 0 ? 0 : position - (position % MAX_LISTED_MATCHES);
     const lines = matches.slice(first, first + MAX_LISTED_MATCHES).map((item, index) => {
       const where = item.graph?.owner ? ` in ${item.graph.role}` : "";
@@ -72,7 +76,7 @@ class Search {
     });
     const count = `${wholeText(matches.length)} ${matches.length === 1 ? "match" : "matches"}`;
     this.list.replaceChildren(element("div", faint(count)), ...lines);
-    lines[position - first]?.scrollIntoView({ block: "nearest" });
+    lines[position - first]?.scrollIntoView({block: "nearest"});
   }
 
   choose(position) {
@@ -84,7 +88,7 @@ class Search {
 
   // Arrows go through the list. Enter hides it, and then goes on from match to match.
   onKey(event) {
-    const step = { ArrowDown: 1, ArrowUp: -1, Enter: event.shiftKey ? -1 : 1 }[event.key];
+    const step = {ArrowDown: 1, ArrowUp: -1, Enter: event.shiftKey ? -1 : 1}[event.key];
     if (event.key === "Escape") {
       this.start("");
       this.field.blur();

@@ -1,6 +1,11 @@
 // The inputs' free sizes, and the expressions over them that count multiply-adds.
 
-const SIZE_FUNCTIONS = { floor: Math.floor, min: Math.min, max: Math.max, broadcast: Math.max };
+const SIZE_FUNCTIONS = {
+  floor: Math.floor,
+  min: Math.min,
+  max: Math.max,
+  broadcast: Math.max
+};
 
 // A first guess, which the panel shows and lets the user change.
 function likelySize(name, axis) {
@@ -16,7 +21,7 @@ class FreeSizes {
         if (typeof name !== "string" || /^\d+$/.test(name) || this.entries.has(name)) return;
         const text = sizeText(name);
         const label = text.startsWith("?") ? `${text}, axis ${axis} of ${input.name}` : text;
-        this.entries.set(name, { label, size: likelySize(name, axis) });
+        this.entries.set(name, {label, size: likelySize(name, axis)});
       });
     }
     // A name may hold any character, so names are tried first, and the longest of them first.
@@ -62,14 +67,14 @@ class FreeSizes {
       return digits && take(digits) ? Number(digits) : NaN;
     };
     const product = () => {
-      for (let result = factor(); ; ) {
+      for (let result = factor();;) {
         if (take("*")) result *= factor();
         else if (take("/")) result /= factor();
         else return result;
       }
     };
     const sum = () => {
-      for (let result = product(); ; ) {
+      for (let result = product();;) {
         if (take("+")) result += product();
         else if (take("-")) result -= product();
         else return result;
