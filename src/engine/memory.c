@@ -9,6 +9,8 @@ enum {
   // A buffer leaves a bay this many times its size to larger ones.
   BAY_RATIO = 16,
   MAX_WASTE = 16 << 20,
+  // Each buffer looks at every bay, so with more alive at once they all fill gaps.
+  MAX_BAYS = 1024,
 };
 
 typedef struct gap {
@@ -81,6 +83,7 @@ static bool is_better_bay(const bay *one, const bay *other, size_t size) {
 }
 
 static tn_status take_bay(layout *l, tn_storage *storage) {
+  if (l->bays.count > MAX_BAYS) return NULL;
   size_t size = footprint(storage);
   storage->bay = l->bays.count;
   for (size_t i = 0; i < l->bays.count; i++) {
@@ -96,6 +99,7 @@ static tn_status take_bay(layout *l, tn_storage *storage) {
 }
 
 static tn_status give_bay_back(layout *l, const tn_storage *storage) {
+  if (l->bays.count > MAX_BAYS) return NULL;
   l->bays.items[storage->bay].free_from = storage->last_step + 1;
   return NULL;
 }
@@ -173,7 +177,7 @@ tn_status tn_plan_arena(tn_binding *binding, tn_arena *scratch) {
     l.bays.items[i].offset = total;
     total = tn_size_add(total, l.bays.items[i].size);
   }
-  bool uses_bays = total <= l.size || total - l.size <= MAX_WASTE;
+  bool uses_bays = l.bays.count <= MAX_BAYS && (total <= l.size || total - l.size <= MAX_WASTE);
   if (uses_bays) move_into_bays(binding, l.bays.items);
   binding->arena_size = uses_bays ? total : l.size;
   return NULL;

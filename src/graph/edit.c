@@ -203,9 +203,10 @@ tn_status tn_node_rewire(tn_node *node, tn_value *const *inputs, tn_value *const
   return NULL;
 }
 
-static tn_type *declared_type(const tn_port_list *ports, const tn_value *value) {
-  for (size_t i = 0; i < ports->count; i++)
-    if (ports->items[i]->value == value) return ports->items[i]->type;
+static tn_type *declared_type(const tn_graph *graph, const tn_value *value) {
+  for (const tn_use *use = value ? value->uses : NULL; use; use = use->next)
+    if (!use->node && use->graph == graph)
+      return ((const tn_port *)((const char *)use - offsetof(tn_port, use)))->type;
   return NULL;
 }
 
@@ -215,7 +216,7 @@ tn_status tn_graph_set_outputs(tn_graph *graph, tn_value *const *values, size_t 
   for (size_t i = 0; i < count; i++) {
     tn_port *port;
     TN_TRY(TN_NEW(arena, port, 1));
-    *port = (tn_port){.value = values[i], .type = declared_type(&graph->outputs, values[i])};
+    *port = (tn_port){.value = values[i], .type = declared_type(graph, values[i])};
     TN_APPEND(arena, outputs, port);
   }
   for (size_t i = 0; i < graph->outputs.count; i++) unlink_use(&graph->outputs.items[i]->use);
