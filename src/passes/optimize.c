@@ -164,7 +164,8 @@ static tn_status declare_constant_outputs(tn_graph *graph, void *optimizer) {
     tn_port *port = graph->outputs.items[i];
     if (port->value->weight && tn_facts(o, port->value)->type &&
         !(port->type && port->type->tensor && port->type->tensor->element))
-      TN_TRY(tn_declare_type(&o->inference, tn_facts(o, port->value), &o->model->arena, &port->type));
+      TN_TRY(
+          tn_declare_type(&o->inference, tn_facts(o, port->value), &o->model->arena, &port->type));
   }
   return NULL;
 }

@@ -133,7 +133,8 @@ static bool is_moderate(double factor) { return fabs(factor) > 1e-9 && fabs(fact
 tn_status tn_merge_constant_operands(tn_optimizer *o, tn_node *node) {
   scalar_step first;
   scalar_step second;
-  if (!o->may_regroup || o->opset < TN_BROADCASTING_OPSET || !read_step(o, node, &second)) return NULL;
+  if (!o->may_regroup || o->opset < TN_BROADCASTING_OPSET || !read_step(o, node, &second))
+    return NULL;
   const tn_node *source = tn_own_source(o, node, second.x != node->inputs.items[0], NULL);
   if (!source || !read_step(o, source, &first) || first.adds != second.adds) return NULL;
   // Adding a large number and taking it away again is a way to round.

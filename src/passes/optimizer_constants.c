@@ -63,7 +63,9 @@ static int64_t count_sharers(const tn_optimizer *o, const tn_value *value) {
 // The bytes that go with the node. `visits` bounds the work.
 static int64_t freed_size(const tn_optimizer *o, const tn_node *node, int *visits) {
   size_t size = NODE_OVERHEAD + strlen(tn_or_empty(node->name)) + strlen(node->op_type);
-  int64_t freed = 0;
+  // A Constant's floats are written as they are stored, but its integers are shorter than that.
+  const tn_attribute *floats = tn_node_attribute(node, "value_floats");
+  int64_t freed = floats ? (int64_t)(floats->reals.count * sizeof(float)) : 0;
   for (size_t i = 0; i < node->inputs.count; i++) {
     const tn_value *input = node->inputs.items[i];
     if (!input) continue;
@@ -108,8 +110,19 @@ static bool must_stay(const tn_optimizer *o, const tn_node *node) {
   if (tn_node_is(node, "QuantizeLinear") || tn_node_is(node, "DequantizeLinear")) return true;
   if (!tn_node_is(node, "Cast") && !tn_node_is(node, "CastLike")) return false;
   const tn_operand *input = tn_input_facts(o, node, 0);
-  return node->inputs.items[0]->weight && tn_operand_count(input) > TN_MAX_SYMBOLIC_ELEMENTS &&
-         tn_dtype_bits(tn_result_facts(o, node)->type) > tn_dtype_bits(input->type);
+  tn_dtype type = tn_result_facts(o, node)->type;
+  // Short lists of integers are sizes and axes, not weights.
+  size_t most = tn_dtype_classify(type) == TN_CLASS_FLOAT ? 1 : TN_MAX_SYMBOLIC_ELEMENTS;
+  return node->inputs.items[0]->weight && tn_operand_count(input) > most &&
+         tn_dtype_bits(type) > tn_dtype_bits(input->type);
+}
+
+// Inference computes small results, and folding their readers would remove the node after all.
+static tn_status hide_result(tn_optimizer *o, const tn_node *node) {
+  tn_operand *facts;
+  TN_TRY(tn_value_facts(&o->inference, node->outputs.items[0], &facts));
+  facts->data = facts->tensor = NULL;
+  return NULL;
 }
 
 static tn_status leave_pending(tn_optimizer *o, const tn_node *node) {
@@ -136,7 +149,8 @@ static bool is_worth_trying(const tn_optimizer *o, const tn_node *node) {
 }
 
 tn_status tn_precompute(tn_optimizer *o, tn_node *node) {
-  if (!tn_node_is_foldable(&o->inference, node) || must_stay(o, node)) return NULL;
+  if (!tn_node_is_foldable(&o->inference, node)) return NULL;
+  if (must_stay(o, node)) return hide_result(o, node);
   bool is_derived = follows_from_constants(o, node);
   if (!is_derived && !tn_outputs_are_known(&o->inference, node)) return NULL;
   int visits = MAX_VISITS;

@@ -78,7 +78,8 @@ static bool can_stand_for(const tn_optimizer *o, const tn_node *earlier, const t
   if (!earlier || earlier->removed) return false;
   for (size_t i = 0; i < node->outputs.count; i++) {
     const tn_value *output = node->outputs.items[i];
-    if (output && (!tn_is_in_reach(earlier->outputs.items[i], node->graph) || !tn_can_bypass(o, output)))
+    if (output &&
+        (!tn_is_in_reach(earlier->outputs.items[i], node->graph) || !tn_can_bypass(o, output)))
       return false;
   }
   return true;

@@ -88,8 +88,8 @@ void tn_retire(tn_node *node) {
     const tn_node *gone = waiting[--count];
     for (size_t i = 0; i < gone->inputs.count && count < TN_COUNT_OF(waiting); i++) {
       const tn_value *input = gone->inputs.items[i];
-      if (!input || input->uses || !input->producer || input->producer->outputs.count > MAX_SEARCHED_OUTPUTS ||
-          tn_node_is_used(input->producer))
+      if (!input || input->uses || !input->producer ||
+          input->producer->outputs.count > MAX_SEARCHED_OUTPUTS || tn_node_is_used(input->producer))
         continue;
       waiting[count] = input->producer;
       tn_node_remove(waiting[count++]);

@@ -34,7 +34,8 @@ tn_status tn_fix_reshape_target(tn_optimizer *o, tn_node *node) {
   if (!given || tn_value_is_constant(given)) return NULL;
   const tn_operand *facts = tn_facts(o, given);
   int open_axis = -1;
-  // A -1 that is already there fails on the same inputs as before, unless zeros meant another thing.
+  // A -1 that is already there fails on the same inputs as before, unless zeros meant another
+  // thing.
   bool is_comparable = facts->symbols && !tn_int_attribute(node, "allowzero", 0);
   for (int i = 0; is_comparable && i < (int)tn_operand_count(facts); i++)
     if (facts->symbols[i] == -1) open_axis = i;

@@ -157,7 +157,8 @@ tn_status tn_merge_reshapes(tn_optimizer *o, tn_node *node) {
 
 // Between two changes of shape, a dense layer on many axes can be a Gemm at no cost.
 tn_status tn_flatten_dense_layer(tn_optimizer *o, tn_node *node) {
-  const tn_node *sum = o->may_regroup && only_reshapes(o, node) ? tn_own_source(o, node, 0, "Add") : NULL;
+  const tn_node *sum =
+      o->may_regroup && only_reshapes(o, node) ? tn_own_source(o, node, 0, "Add") : NULL;
   if (!sum) return NULL;
   size_t place = sum->inputs.items[0]->weight != NULL;
   const tn_node *product = tn_own_source(o, sum, place, "MatMul");
@@ -172,8 +173,8 @@ tn_status tn_flatten_dense_layer(tn_optimizer *o, tn_node *node) {
       !tn_constant_target(o, &(tn_operand){0}, tn_result_facts(o, node), -1, &target))
     return NULL;
   tn_builder b = tn_start_rewrite(node);
-  tn_value *flat = TN_BUILD(&b, "Reshape", source->inputs.items[0],
-                            TN_BUILD_LIST(&b, -1, weights->dims[0]));
+  tn_value *flat =
+      TN_BUILD(&b, "Reshape", source->inputs.items[0], TN_BUILD_LIST(&b, -1, weights->dims[0]));
   flat = TN_BUILD(&b, "Gemm", flat, product->inputs.items[1], sum->inputs.items[1 - place]);
   tn_build_reshaping(&b, "Reshape", flat, &target);
   return tn_finish_rewrite(&b, node);

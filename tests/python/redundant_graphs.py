@@ -174,7 +174,11 @@ def between_shapes(g, x, shape):
             return None
         return either_order(g, "Add", g.node("MatMul", x, g.noise([shape[-1], 2])), g.noise([2]))
 
-    for step in g.pick(reshape, unit_axes), g.pick(dense, activate, scale), g.pick(reshape, unit_axes):
+    for step in (
+        g.pick(reshape, unit_axes),
+        g.pick(dense, activate, scale),
+        g.pick(reshape, unit_axes),
+    ):
         x = step(g, x, g.shape(x)) or x
     return x
 
