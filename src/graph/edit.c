@@ -74,14 +74,20 @@ tn_status tn_value_set_weight(tn_value *value, const tn_weight *original) {
   return NULL;
 }
 
-tn_status tn_value_set_tensor(tn_value *value, tn_tensor *tensor) {
-  tn_model *model = value->graph->model;
-  tn_weight *weight = &(tn_weight){0};
+tn_status tn_weight_of_tensor(tn_model *model, tn_tensor *tensor, tn_weight **made) {
+  TN_TRY(TN_NEW(&model->arena, *made, 1));
+  tn_weight *weight = *made;
   for (int i = 0; i < tensor->rank; i++) TN_APPEND(&model->arena, weight->dims, tensor->dims[i]);
   TN_TRY(tn_arena_adopt_tensor(&model->holdings, tn_tensor_retain(tensor)));
   weight->type = tensor->type;
   weight->tensor = tensor;
   weight->in_memory = true;
+  return NULL;
+}
+
+tn_status tn_value_set_tensor(tn_value *value, tn_tensor *tensor) {
+  tn_weight *weight;
+  TN_TRY(tn_weight_of_tensor(value->graph->model, tensor, &weight));
   return tn_value_set_weight(value, weight);
 }
 

@@ -12,6 +12,8 @@ tn_status tn_graph_add_value(tn_graph *graph, const char *stem, tn_value **value
 // The caller sees to it that the name is free.
 tn_status tn_value_rename(tn_value *value, const char *name);
 
+// A weight without a name, for an attribute. It retains the tensor.
+tn_status tn_weight_of_tensor(tn_model *model, tn_tensor *tensor, tn_weight **made);
 // Makes the value a constant, in place of any producer. It retains the tensor.
 tn_status tn_value_set_tensor(tn_value *value, tn_tensor *tensor);
 // The same for a stored tensor, whose elements are not touched.

@@ -53,7 +53,7 @@ static uint32_t element_bits(const tn_operand *operand) {
   return operand && operand->type && operand->type < TN_DTYPE_COUNT ? 1U << operand->type : ~0U;
 }
 
-static bool allows(const tn_type_set *types, const tn_operand *value) {
+bool tn_type_set_allows(const tn_type_set *types, const tn_operand *value) {
   const tn_operand *inner = value->inner;
   if (types->maps &&
       (value->type == TN_MAP || (value->type == TN_SEQUENCE && (!inner || inner->type == TN_MAP))))
@@ -91,7 +91,7 @@ static tn_status infer_types(const tn_schema *schema, const tn_call *call) {
     const tn_operand *input = call->inputs[i];
     if (!input || !input->type) continue;
     const tn_parameter *parameter = tn_schema_parameter(schema->inputs, schema->input_count, i);
-    if (!allows(parameter->types, input)) return wrong_type("input", parameter, input);
+    if (!tn_type_set_allows(parameter->types, input)) return wrong_type("input", parameter, input);
     if (!parameter->variable) continue;
     const tn_operand **shared = &variables[parameter->variable];
     if (*shared && (*shared)->type != input->type)
@@ -171,7 +171,7 @@ tn_status tn_operation_check_output(const tn_operation *operation, size_t index,
                                     const tn_operand *output) {
   const tn_schema *schema = operation->schema;
   const tn_parameter *parameter = tn_schema_parameter(schema->outputs, schema->output_count, index);
-  if (!output->type || allows(parameter->types, output)) return NULL;
+  if (!output->type || tn_type_set_allows(parameter->types, output)) return NULL;
   return blame(operation->node, wrong_type("output", parameter, output));
 }
 

@@ -23,6 +23,8 @@ tn_call tn_operation_call(const tn_operation *operation, const tn_operand *const
 // Whether enough is known of the inputs to run the call.
 bool tn_call_has_data(const tn_call *call);
 
+bool tn_type_set_allows(const tn_type_set *types, const tn_operand *value);
+
 // These name the node in their errors.
 
 // Checks the inputs' types and applies the shape rule.

@@ -21,6 +21,13 @@ const tn_schema *tn_find_schema(const char *domain, const char *name, int opset)
   return low && !compare(&schemas[low - 1], domain, name) ? &schemas[low - 1] : NULL;
 }
 
+const tn_schema *tn_next_schema(const tn_schema *schema) {
+  const tn_schema *next = schema + 1;
+  return next < schemas + TN_COUNT_OF(schemas) && !compare(next, schema->domain, schema->name)
+             ? next
+             : NULL;
+}
+
 int tn_newest_opset(const char *domain) {
   int newest = 0;
   for (const tn_schema *schema = schemas; schema < schemas + TN_COUNT_OF(schemas); schema++)

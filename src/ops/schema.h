@@ -46,6 +46,8 @@ typedef struct tn_schema {
 
 // The version in force at `opset`, or NULL if the operator does not exist there.
 const tn_schema *tn_find_schema(const char *domain, const char *name, int opset);
+// The operator's next version, or NULL. `schema` is from tn_find_schema.
+const tn_schema *tn_next_schema(const tn_schema *schema);
 // The newest opset of a domain that the table knows; 0 for other domains.
 int tn_newest_opset(const char *domain);
 
