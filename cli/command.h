@@ -36,6 +36,7 @@ extern const cli_command display_command;
 extern const cli_command external_command;
 extern const cli_command merge_command;
 extern const cli_command ops_command;
+extern const cli_command convert_command;
 extern const cli_command optimize_command;
 extern const cli_command plot_command;
 extern const cli_command print_command;

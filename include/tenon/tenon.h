@@ -5,6 +5,7 @@
 #include "tenon/check.h"
 #include "tenon/compare.h"
 #include "tenon/context.h"
+#include "tenon/convert.h"
 #include "tenon/display.h"
 #include "tenon/edit.h"
 #include "tenon/external.h"

@@ -84,7 +84,7 @@ PyMODINIT_FUNC PyInit__native(void) {
       listing_functions,
       model_functions,
       operator_functions,
-      optimize_functions,
+      optimize_functions, convert_functions,
       session_functions,
       shape_functions,
       picture_functions,

@@ -13,6 +13,7 @@ from tenon._commands import (
     run,
 )
 from tenon._context import Registration, get_isa
+from tenon._convert import convert
 from tenon._cutting import cmd_select, external, merge, select
 from tenon._errors import (
     ArgumentError,
@@ -123,6 +124,7 @@ __all__ = [
     "check",
     "cmd_plot",
     "cmd_select",
+    "convert",
     "disable_telemetry_events",
     "display",
     "display_intermediate_results",

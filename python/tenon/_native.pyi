@@ -75,6 +75,18 @@ def open_session(
 ) -> Session: ...
 def infer_shapes(model: Model, /) -> list[tuple[str, str, tuple[int | str | None, ...] | None]]: ...
 def check(model: Model, /) -> tuple[tuple[bool, str, str | None, str | None, str, int], ...]: ...
+def convert(
+    model: Model,
+    opset: int,
+    ml_opset: int,
+    shapes: tuple[bytes, ...],
+    renames: tuple[bytes, ...],
+    values: tuple[bytes, ...],
+    names: tuple[bytes, ...],
+    arrays: tuple[object, ...],
+    check: bool,
+    /,
+) -> tuple[Model, tuple[Any, float, str]]: ...
 def optimize(
     model: Model, max_growth: float, check: bool, /
 ) -> tuple[

@@ -85,7 +85,7 @@ static void real_modulo_down(tn_rewrite *r) {
 }
 
 static void modulo_down(tn_rewrite *r) {
-  if (!is_integral(tn_need_type(r, 0))) tn_refuse(r, "no older operator gives an exact remainder of floats");
+  if (!is_integral(tn_need_type(r, 0))) tn_refuse_node(r, "no older operator gives an exact remainder of floats");
   bool floors = !tn_need_int(r, "fmod") && tn_dtype_classify(tn_need_type(r, 0)) == TN_CLASS_SIGNED;
   tn_spell(r, "rest = x0 - x0 / x1 * x1; %s", floors ? FLOORED : "y0 = rest");
 }
@@ -117,7 +117,7 @@ static void dropout_down(tn_rewrite *r) {
   double greatest;
   if (tn_has_input(r, 2) && !(tn_input_bounds(r, 2, &least, &greatest) && greatest == 0) &&
       !(tn_input_bounds(r, 1, &least, &greatest) && greatest == 0))
-    tn_refuse(r, "it may be in training mode, which older opsets leave to the runtime");
+    tn_refuse_node(r, "it may be in training mode, which older opsets leave to the runtime");
   if (tn_uses_output(r, 1))
     tn_spell(r, "y0 = x0; y1 = Expand(bool(1), Shape(x0))");
   else if (tn_constant_of(r, tn_node_input(r->node, 1)))

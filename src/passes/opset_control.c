@@ -4,7 +4,7 @@
 static size_t scanned_count(tn_rewrite *r, size_t inputs) {
   int64_t count = tn_need_int(r, "num_scan_inputs");
   if (count < 1 || (size_t)count > inputs || inputs - (size_t)count > r->output_count)
-    tn_refuse(r, "it has %zu inputs, of which it scans %ld", inputs, count);
+    tn_refuse_node(r, "it has %zu inputs, of which it scans %ld", inputs, count);
   return tn_failed(r) ? inputs : (size_t)count;
 }
 
@@ -48,12 +48,12 @@ static tn_status nest_scan(tn_rewrite *r) {
 // The first Scan had a batch axis on everything.
 static void scan_up(tn_rewrite *r) {
   tn_node *node = r->node;
-  if (tn_has_input(r, 0)) tn_refuse(r, "its input 'sequence_lens' has no counterpart");
+  if (tn_has_input(r, 0)) tn_refuse_node(r, "its input 'sequence_lens' has no counterpart");
   tn_need_attribute(r, "body");
   scanned_count(r, node->inputs.count - 1);
   tn_spell(r, "@scan_input_directions <- @directions");
-  if (tn_failed(r) || !tn_note(r, tn_node_set_inputs(node, node->inputs.items + 1, node->inputs.count - 1)) ||
-      !tn_note(r, nest_scan(r)))
+  if (tn_failed(r) || !tn_record(r, tn_node_set_inputs(node, node->inputs.items + 1, node->inputs.count - 1)) ||
+      !tn_record(r, nest_scan(r)))
     return;
   tn_spell(r, "@num_scan_inputs = %zu", node->inputs.count);
 }
@@ -61,7 +61,7 @@ static void scan_up(tn_rewrite *r) {
 // Names `order`, which brings `axis` to the front or, with `back`, takes it there from the front.
 static void name_order(tn_rewrite *r, const tn_value *value, int64_t given, bool back) {
   int rank = tn_facts_of(r, value)->rank;
-  if (rank < 0) tn_refuse(r, "the rank of what it scans is unknown");
+  if (rank < 0) tn_refuse_node(r, "the rank of what it scans is unknown");
   int axis = tn_need_axis(r, given, rank);
   int64_t order[TN_MAX_RANK];
   for (int i = 0; i < rank; i++) {
@@ -73,7 +73,7 @@ static void name_order(tn_rewrite *r, const tn_value *value, int64_t given, bool
 
 static void restore_output(tn_rewrite *r, size_t index, size_t states) {
   tn_value *batched;
-  if (!r->outputs[index] || !tn_note(r, tn_graph_add_value(r->node->graph, r->outputs[index]->name, &batched))) return;
+  if (!r->outputs[index] || !tn_record(r, tn_graph_add_value(r->node->graph, r->outputs[index]->name, &batched))) return;
   r->outputs[index]->producer = NULL;
   r->node->outputs.items[index] = batched;
   batched->producer = r->node;
@@ -108,7 +108,7 @@ static void count_scan_axes(tn_rewrite *r, const char *name, tn_value *const *va
   for (size_t i = 0; axes && i < axes->integers.count && i < count; i++) {
     int64_t *axis = &axes->integers.items[i];
     int rank = tn_facts_of(r, values[i])->rank;
-    if (*axis < 0 && rank < 0) tn_refuse(r, "the rank of what it scans is unknown");
+    if (*axis < 0 && rank < 0) tn_refuse_node(r, "the rank of what it scans is unknown");
     if (*axis < 0) *axis = tn_need_axis(r, *axis, rank);
   }
 }

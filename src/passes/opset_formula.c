@@ -35,7 +35,7 @@ static bool accept(reader *p, const char *token) {
 }
 
 static void require(reader *p, bool holds) {
-  if (!holds) tn_refuse(p->r, "its formula does not apply, before \"%.30s\"", p->rest);
+  if (!holds) tn_refuse_node(p->r, "its formula does not apply, before \"%.30s\"", p->rest);
 }
 
 // A name with any `@`, or a number.
@@ -46,7 +46,7 @@ static const char *read_word(reader *p) {
     length++;
   const char *word = "_";
   require(p, length);
-  tn_note(p->r, tn_arena_copy(p->r->scratch, p->rest, length, &word));
+  tn_record(p->r, tn_arena_copy(p->r->scratch, p->rest, length, &word));
   p->rest += length;
   return tn_failed(p->r) ? "_" : word;
 }
@@ -89,12 +89,12 @@ static tn_value *reuse_node(tn_rewrite *r, const call *c, size_t output_count) {
   tn_node *node = r->node;
   for (size_t i = 0; i < c->count; i++)
     inputs[i] = tn_term_input(r, c->schema, c->inputs, c->count, i);
-  if (c->count && !tn_failed(r)) tn_note(r, tn_node_set_inputs(node, inputs, c->count));
+  if (c->count && !tn_failed(r)) tn_record(r, tn_node_set_inputs(node, inputs, c->count));
   if (node->outputs.count < output_count) tn_set_output_count(r, output_count);
   for (size_t i = 0; !tn_failed(r) && i < output_count; i++) {
     tn_value **output = &node->outputs.items[i];
     if (*output) (*output)->producer = NULL;
-    if (tn_note(r, tn_graph_add_value(node->graph, *output ? (*output)->name : "unused", output)))
+    if (tn_record(r, tn_graph_add_value(node->graph, *output ? (*output)->name : "unused", output)))
       (*output)->producer = node;
   }
   r->keeps_node = true;
@@ -174,7 +174,7 @@ static term as_list(tn_rewrite *r, term piece) {
     return (term){TN_TERM_LIST, .items = constant->data, .count = tn_operand_count(constant)};
   if (piece.kind != TN_TERM_INTEGER) return piece;
   term list = {TN_TERM_LIST, .count = 1};
-  tn_note(r, tn_arena_copy(r->scratch, &piece.integer, sizeof piece.integer, &list.items));
+  tn_record(r, tn_arena_copy(r->scratch, &piece.integer, sizeof piece.integer, &list.items));
   return list;
 }
 
@@ -200,7 +200,7 @@ static term read_list(reader *p) {
     if (piece.kind != TN_TERM_LIST && tn_facts_of(r, piece.value)->rank != 1)
       piece = APPLY(r, "Reshape", piece, as_list(r, integer_term(-1)));
     if (piece.kind == TN_TERM_LIST && last && last->kind == TN_TERM_LIST)
-      tn_note(r, extend_list(r->scratch, last, piece));
+      tn_record(r, extend_list(r->scratch, last, piece));
     else if (piece.kind != TN_TERM_LIST || piece.count)
       joined.inputs[joined.count++] = piece;
   }
@@ -290,10 +290,10 @@ static void assign_input(tn_rewrite *r, size_t index, term source) {
   }
   size_t count = TN_MAX(node->inputs.count, index + 1);
   tn_value **values;
-  if (!tn_note(r, TN_NEW(r->scratch, values, count))) return;
+  if (!tn_record(r, TN_NEW(r->scratch, values, count))) return;
   for (size_t i = 0; i < count; i++) values[i] = i == index ? value : tn_node_input(node, i);
   while (count && !values[count - 1]) count--;
-  tn_note(r, tn_node_set_inputs(node, values, count));
+  tn_record(r, tn_node_set_inputs(node, values, count));
 }
 
 static void assign_attribute(reader *p, const char *name, term source) {

@@ -76,7 +76,7 @@ static void find_rows(tn_rewrite *r, int64_t batch_axes) {
   int rank = tn_need_rank(r, 1);
   int64_t depth = tn_known_size(tn_input_facts(r, 1), -1);
   if (depth < 1 || depth > TN_MAX_RANK || batch_axes < 0 || batch_axes >= rank)
-    tn_refuse(r, "the length of its index tuples is unknown");
+    tn_refuse_node(r, "the length of its index tuples is unknown");
   if (tn_failed(r)) return;
   tn_spell(r, "stride = int64(1); places = _");
   for (int64_t i = batch_axes + depth; i--;) {
@@ -114,7 +114,7 @@ static void scatter_down(tn_rewrite *r) {
 
 static void extreme_reductions_down(tn_rewrite *r) {
   if (tn_need_choice(r, "reduction", "max") || tn_need_choice(r, "reduction", "min"))
-    tn_refuse(r, "the reductions 'max' and 'min' came in opset 18");
+    tn_refuse_node(r, "the reductions 'max' and 'min' came in opset 18");
 }
 
 static void mean_reduction_down(tn_rewrite *r) {
@@ -122,7 +122,7 @@ static void mean_reduction_down(tn_rewrite *r) {
   const char *head = tn_node_is(r->node, "ScatterND") ? "ScatterND<" : "ScatterElements<axis=@axis, ";
   bool is_real = tn_dtype_classify(tn_need_type(r, 0)) == TN_CLASS_FLOAT;
   if (!is_real && tn_dtype_bits(tn_need_type(r, 0)) == 64)
-    tn_refuse(r, "a sum of 64-bit integers for the reduction 'mean' could overflow");
+    tn_refuse_node(r, "a sum of 64-bit integers for the reduction 'mean' could overflow");
   const char *widen = is_real ? "wide" : "int64";
   tn_spell(r, "data = %s(x0); sum = %sreduction='add'>(data, x1, %s(x2)); one = like(1, data)", widen, head, widen);
   tn_spell(r, "n = %sreduction='add'>(Expand(one, Shape(x0)), x1, Expand(one, Shape(x2)))", head);

@@ -6,7 +6,7 @@ static void per_activation_up(tn_rewrite *r) {
   bool is_spatial = tn_need_int(r, "spatial");
   tn_spell(r, "@spatial = _");
   if (is_spatial || tn_need_rank(r, 1) <= 1) return;
-  if (tn_node_output(r->node, 1)) tn_refuse(r, "it trains statistics for each activation");
+  if (tn_node_output(r->node, 1)) tn_refuse_node(r, "it trains statistics for each activation");
   for (int i = 1; i <= 4; i++) tn_spell(r, "x%d = Reshape(x%d, [-1])", i, i);
   tn_spell(r, "shape = Shape(x0); x0 = Flatten(x0); y0 = Reshape(Self(), shape)");
 }
@@ -116,7 +116,7 @@ static void resolve_padding(tn_rewrite *r, window *w) {
   bool is_upper = tn_need_choice(r, "auto_pad", "SAME_UPPER");
   for (int i = 0; i < w->rank; i++) {
     int64_t size = w->strides[i] == 1 ? 1 : tn_known_size(tn_input_facts(r, 0), 2 + i);
-    if (size < 0) tn_refuse(r, "its padding depends on a size that is not fixed");
+    if (size < 0) tn_refuse_node(r, "its padding depends on a size that is not fixed");
     int64_t total = TN_MAX(((size - 1) / w->strides[i] * w->strides[i]) + w->extents[i] - size, 0);
     w->pads[i] = is_upper ? total / 2 : total - total / 2;
     w->pads[w->rank + i] = total - w->pads[i];
@@ -201,7 +201,7 @@ static void dilation_down(tn_rewrite *r) {
     return;
   }
   for (int i = 0; i < w.rank; i++)
-    if (w.extents[i] > MAX_EXTENT) tn_refuse(r, "its dilated window is too large to spell out");
+    if (w.extents[i] > MAX_EXTENT) tn_refuse_node(r, "its dilated window is too large to spell out");
   ceiling_down(r);
   pad_ahead(r);
   w = read_window(r);
@@ -241,7 +241,7 @@ static void causal_convolution_down(tn_rewrite *r) {
   int64_t dilation = r->after ? tn_need_int(r, "dilation") : 1;
   int64_t channels = tn_known_size(tn_input_facts(r, 1), 0);
   if (r->after && dilation == 1) return;
-  if (channels < 0) tn_refuse(r, "the number of its channels is not fixed");
+  if (channels < 0) tn_refuse_node(r, "the number of its channels is not fixed");
   tn_spell(r, "history = (size(x1, 2) - 1) * %ld; all = %s", dilation,
            tn_has_input(r, 3) ? "Concat<axis=2>(x3, x0)" : "Pad(x0, [0, 0, history, 0, 0, 0])");
   tn_spell(r, "y = Conv<group=%ld, dilations=[%ld]>(wide(all), wide(x1), wide(x2)); y0 = %s;"

@@ -130,7 +130,7 @@ static void cast_up(tn_rewrite *r) {
   const char *name = tn_or_empty(tn_attribute_term(r, "to").string);
   size_t type = TN_COUNT_OF(type_names) - 1;
   while (type && strcasecmp(name, type_names[type]) != 0) type--;
-  if (!type) tn_refuse(r, "its attribute 'to' names no type");
+  if (!type) tn_refuse_node(r, "its attribute 'to' names no type");
   tn_spell(r, "@to = %zu", type);
 }
 
@@ -139,7 +139,7 @@ static void cast_down(tn_rewrite *r) {
   if (type < TN_COUNT_OF(type_names))
     tn_spell(r, "@to = '%s'", type_names[type]);
   else
-    tn_refuse(r, "its result's type is not in opset 5");
+    tn_refuse_node(r, "its result's type is not in opset 5");
 }
 
 static void concat_up(tn_rewrite *r) {
@@ -148,7 +148,7 @@ static void concat_up(tn_rewrite *r) {
 
 static void power_up(tn_rewrite *r) {
   double power = tn_need_real(r, "p");
-  if (power != floor(power)) tn_refuse(r, "its attribute 'p' is not a whole number");
+  if (power != floor(power)) tn_refuse_node(r, "its attribute 'p' is not a whole number");
   tn_spell(r, "@p = @p");
 }
 

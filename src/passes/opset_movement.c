@@ -45,7 +45,7 @@ static void constant_down(tn_rewrite *r) {
   for (size_t i = 0; i < r->before->attribute_count; i++) {
     const char *name = r->before->attributes[i].name;
     const tn_attribute *given = tn_schema_attribute(r->after, name) ? NULL : tn_need_attribute(r, name);
-    if (given) tn_note(r, hold_tensor(r->node, given));
+    if (given) tn_record(r, hold_tensor(r->node, given));
   }
 }
 
@@ -54,8 +54,8 @@ static void fill_down(tn_rewrite *r) {
   tn_dtype type = given ? (tn_dtype)given->tensor->type : TN_FLOAT32;
   tn_tensor *tensor = NULL;
   if (r->after && type < TN_DTYPE_COUNT && r->after->outputs->types->tensors >> type & 1) return;
-  if (given && !tn_note(r, tn_weight_load(r->node->graph->model, given->tensor, &tensor))) return;
-  if (tensor && tensor->count != 1) tn_refuse(r, "its value has %zu elements", tensor->count);
+  if (given && !tn_record(r, tn_weight_load(r->node->graph->model, given->tensor, &tensor))) return;
+  if (tensor && tensor->count != 1) tn_refuse_node(r, "its value has %zu elements", tensor->count);
   const void *element = tensor ? tensor->data : &(float){0};
   tn_let(r, "value", (tn_formula_term){.value = tn_tensor_value(r, type, 0, NULL, type, element)});
   tn_spell(r, "y0 = Expand(value, x0)");
@@ -64,7 +64,7 @@ static void fill_down(tn_rewrite *r) {
 static void expand_down(tn_rewrite *r) {
   int own = tn_need_rank(r, 0);
   int64_t wanted = tn_known_size(tn_input_facts(r, 1), 0);
-  if (wanted < 0 || wanted > TN_MAX_RANK) tn_refuse(r, "the rank of its result is unknown");
+  if (wanted < 0 || wanted > TN_MAX_RANK) tn_refuse_node(r, "the rank of its result is unknown");
   if (tn_failed(r)) return;
   tn_spell(r, "y = x0; shape = x1");
   if (own < wanted) tn_spell(r, "y = Unsqueeze(y, Range(int64(0), %ld, 1))", wanted - own);
@@ -185,7 +185,7 @@ static void slice_down(tn_rewrite *r) {
   const tn_operand *steps = tn_has_input(r, 4) ? tn_need_constant(r, 4) : NULL;
   int64_t count = tn_known_size(axes ? axes : tn_input_facts(r, 1), 0);
   if (count < 0 || count > TN_MAX_RANK || (steps && (int64_t)tn_operand_count(steps) != count))
-    tn_refuse(r, "the number of its axes is unknown");
+    tn_refuse_node(r, "the number of its axes is unknown");
   tn_spell(r, "y = x0");
   for (size_t i = 0; !tn_failed(r) && i < (size_t)count; i++) {
     int64_t axis = axes ? tn_element_integer(axes->type, axes->data, i) : (int64_t)i;

@@ -18,7 +18,7 @@ static void batched_gemm_down(tn_rewrite *r) {
   double beta = tn_has_input(r, 2) ? tn_need_real(r, "beta") : 0;
   if (tn_dtype_classify(tn_input_facts(r, 0)->type) != TN_CLASS_FLOAT &&
       (floor(alpha) != alpha || floor(beta) != beta))
-    tn_refuse(r, "it may scale integers by a fraction");
+    tn_refuse_node(r, "it may scale integers by a fraction");
   tn_spell(r, "y0 = MatMul(a, b) * @alpha%s", beta != 0 ? " + x2 * @beta" : "");
 }
 
@@ -126,9 +126,9 @@ static void einsum_down(tn_rewrite *r) {
   tn_labels *labels;
   tn_need_attribute(r, "equation");
   for (size_t i = 0; i < count; i++) tn_need_rank(r, i);
-  if (rank < 0) tn_refuse(r, "the rank of its result is unknown");
-  if (tn_failed(r) || !tn_note(r, TN_NEW(r->scratch, labels, count)) ||
-      !tn_note(r, tn_decode_equation(&(tn_decoder){NULL, r->node, r->before, r->scratch}, &equation)))
+  if (rank < 0) tn_refuse_node(r, "the rank of its result is unknown");
+  if (tn_failed(r) || !tn_record(r, TN_NEW(r->scratch, labels, count)) ||
+      !tn_record(r, tn_decode_equation(&(tn_decoder){NULL, r->node, r->before, r->scratch}, &equation)))
     return;
   for (size_t i = 0; i < count; i++) labels[i] = tn_term_labels(&equation.inputs[i], tn_need_rank(r, i));
   tn_labels output = tn_term_labels(&equation.output, rank);

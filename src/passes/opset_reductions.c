@@ -106,7 +106,7 @@ static void top_down(tn_rewrite *r) {
 static void accumulate(tn_rewrite *r, int64_t given_axis, const char *neutral, const char *join) {
   int axis = tn_need_axis(r, given_axis, tn_need_rank(r, 0));
   int64_t size = tn_known_size(tn_input_facts(r, 0), axis);
-  if (size < 0) tn_refuse(r, "the size of its axis is not fixed");
+  if (size < 0) tn_refuse_node(r, "the size of its axis is not fixed");
   bool reverses = tn_need_int(r, "reverse");
   tn_spell(r, "axis = %d; y = wide(x0); shape = Shape(y); neutral = like(%s, y);"
               "is_own = int64(Range(int64(0), %d, 1) == axis)", axis, neutral, tn_need_rank(r, 0));

@@ -24,7 +24,7 @@ static void planar_up(tn_rewrite *r) {
 static void planar_down(tn_rewrite *r) {
   const tn_attribute *scales = tn_need_attribute(r, "scales");
   if (!scales || scales->reals.count != 4 || scales->reals.items[0] != 1 || scales->reals.items[1] != 1)
-    tn_refuse(r, "it scales other axes than an image's height and width");
+    tn_refuse_node(r, "it scales other axes than an image's height and width");
   tn_spell(r, "@height_scale = Gather(@scales, 2); @width_scale = Gather(@scales, 3); @scales = _");
   if (tn_need_choice(r, "mode", "linear")) tn_spell(r, "@mode = 'bilinear'");
 }
@@ -66,7 +66,7 @@ static const char *source_position(tn_rewrite *r) {
   if (r->before->since < COORDINATES_OPSET) return formulas[0][1];
   for (size_t i = 0; i < TN_COUNT_OF(formulas); i++)
     if (maps_by(r, formulas[i][0])) return formulas[i][1];
-  tn_refuse(r, "its coordinate transformation has no spelling in opset %d", r->next_opset);
+  tn_refuse_node(r, "its coordinate transformation has no spelling in opset %d", r->next_opset);
   return "at";
 }
 
@@ -115,8 +115,8 @@ static void spell_resize(tn_rewrite *r) {
   int rank = tn_need_rank(r, 0);
   size_t scales = r->before->since < COORDINATES_OPSET ? 1 : SCALES;
   bool blends = !tn_need_choice(r, "mode", "nearest");
-  if (tn_need_int(r, "antialias")) tn_refuse(r, "its attribute 'antialias' has no older spelling");
-  if (blends && tn_dtype_classify(tn_need_type(r, 0)) != TN_CLASS_FLOAT) tn_refuse(r, "it blends integers");
+  if (tn_need_int(r, "antialias")) tn_refuse_node(r, "its attribute 'antialias' has no older spelling");
+  if (blends && tn_dtype_classify(tn_need_type(r, 0)) != TN_CLASS_FLOAT) tn_refuse_node(r, "it blends integers");
   tn_spell(r, "y = %s", blends ? "wide(x0)" : "x0");
   for (int i = 0; i < rank; i++) {
     if (keeps_axis(r, scales, i)) continue;
@@ -225,7 +225,7 @@ static void keep_aspect(tn_rewrite *r) {
   const tn_attribute *axes = tn_need_attribute(r, "axes");
   bool blends = !tn_need_choice(r, "mode", "nearest");
   if (tn_need_int(r, "antialias") || (blends && tn_dtype_classify(tn_need_type(r, 0)) != TN_CLASS_FLOAT))
-    tn_refuse(r, "its attribute 'keep_aspect_ratio_policy' has no older spelling");
+    tn_refuse_node(r, "its attribute 'keep_aspect_ratio_policy' has no older spelling");
   tn_spell(r, "sizes = float32(%s); scale = %s<keepdims=0>(float32(x3) / sizes); y = wide(x0)",
            axes ? "Gather(Shape(x0), @axes)" : "Shape(x0)",
            tn_need_choice(r, "keep_aspect_ratio_policy", "not_larger") ? "ReduceMin" : "ReduceMax");
@@ -268,7 +268,7 @@ static void align_up(tn_rewrite *r) { tn_spell(r, "@coordinate_transformation_mo
 // The old operator has no shift by half a pixel, and makes each region at least one pixel wide.
 static void align_down(tn_rewrite *r) {
   if (!maps_by(r, "output_half_pixel"))
-    tn_refuse(r, "its coordinate transformation 'half_pixel' came in opset 16");
+    tn_refuse_node(r, "its coordinate transformation 'half_pixel' came in opset 16");
   tn_spell(r, "@coordinate_transformation_mode = _");
 }
 
@@ -279,14 +279,14 @@ static void grid_up(tn_rewrite *r) {
 
 static void grid_down(tn_rewrite *r) {
   if (TN_MAX(tn_input_facts(r, 0)->rank, tn_input_facts(r, 1)->rank) != 4 && tn_need_rank(r, 0) != 4)
-    tn_refuse(r, "before opset 20 it takes only two spatial axes");
+    tn_refuse_node(r, "before opset 20 it takes only two spatial axes");
   if (tn_need_choice(r, "mode", "linear")) tn_spell(r, "@mode = 'bilinear'");
   if (tn_need_choice(r, "mode", "cubic")) tn_spell(r, "@mode = 'bicubic'");
 }
 
 static void affine_grid_down(tn_rewrite *r) {
   int64_t count = tn_known_size(tn_input_facts(r, 1), 0) - 2;
-  if (count < 2 || count > 3) tn_refuse(r, "the number of its axes is unknown");
+  if (count < 2 || count > 3) tn_refuse_node(r, "the number of its axes is unknown");
   tn_spell(r, "theta = wide(x0); ones = Expand(int64(1), [%ld]);"
               "y = Reshape(Gather<axis=2>(theta, %ld), [-1, ones, %ld])", count, count, count);
   for (int64_t i = 0; !tn_failed(r) && i < count; i++)

@@ -10,7 +10,7 @@
 // Larger constants count as unknown, so that weights stay in their files.
 enum { MAX_READ_ELEMENTS = 1 << 16 };
 
-bool tn_note(tn_rewrite *r, tn_status status) {
+bool tn_record(tn_rewrite *r, tn_status status) {
   if (r->build.error)
     tn_status_free(status);
   else
@@ -18,13 +18,13 @@ bool tn_note(tn_rewrite *r, tn_status status) {
   return !r->build.error;
 }
 
-void tn_refuse(tn_rewrite *r, const char *format, ...) {
+void tn_refuse_node(tn_rewrite *r, const char *format, ...) {
   tn_text reason;
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(reason.chars, sizeof reason.chars, format, arguments);
   va_end(arguments);
-  tn_note(r, tn_fail(TN_UNSUPPORTED, "%s", reason.chars));
+  tn_record(r, tn_fail(TN_UNSUPPORTED, "%s", reason.chars));
 }
 
 static bool refers_to_caller(const tn_node *node) {
@@ -82,7 +82,7 @@ const tn_operand *tn_constant_of(tn_rewrite *r, const tn_value *value) {
   tn_weight *weight = stored_tensor(value);
   tn_tensor *tensor;
   if (!weight || tn_operand_count(facts) > MAX_READ_ELEMENTS ||
-      !tn_note(r, tn_weight_load(r->node->graph->model, weight, &tensor)))
+      !tn_record(r, tn_weight_load(r->node->graph->model, weight, &tensor)))
     return NULL;
   *facts = tn_operand_of(tensor);
   return facts;
@@ -108,32 +108,32 @@ static const char *input_name(const tn_rewrite *r, size_t input) {
 
 int tn_need_rank(tn_rewrite *r, size_t input) {
   int rank = tn_input_facts(r, input)->rank;
-  if (rank < 0) tn_refuse(r, "the rank of its input '%s' is unknown", input_name(r, input));
+  if (rank < 0) tn_refuse_node(r, "the rank of its input '%s' is unknown", input_name(r, input));
   return TN_MAX(rank, 0);
 }
 
 tn_dtype tn_need_type(tn_rewrite *r, size_t input) {
   tn_dtype type = tn_input_facts(r, input)->type;
-  if (!type) tn_refuse(r, "the type of its input '%s' is unknown", input_name(r, input));
+  if (!type) tn_refuse_node(r, "the type of its input '%s' is unknown", input_name(r, input));
   return type ? type : TN_FLOAT32;
 }
 
 int tn_need_axis(tn_rewrite *r, int64_t axis, int rank) {
   int found = 0;
-  return tn_note(r, tn_normalize_axis(axis, rank, &found)) ? found : 0;
+  return tn_record(r, tn_normalize_axis(axis, rank, &found)) ? found : 0;
 }
 
 const tn_operand *tn_need_constant(tn_rewrite *r, size_t input) {
   static const tn_operand empty = {.type = TN_INT64, .rank = 1};
   const tn_operand *constant = tn_constant_of(r, tn_node_input(r->node, input));
-  if (!constant) tn_refuse(r, "its input '%s' is not a constant", input_name(r, input));
+  if (!constant) tn_refuse_node(r, "its input '%s' is not a constant", input_name(r, input));
   return constant ? constant : &empty;
 }
 
 int tn_need_axes(tn_rewrite *r, size_t input, int rank, int64_t axes[TN_MAX_RANK]) {
   const tn_operand *given = tn_has_input(r, input) ? tn_need_constant(r, input) : NULL;
   size_t count = given ? tn_operand_count(given) : (size_t)rank;
-  if (count > (size_t)rank) tn_refuse(r, "it has %zu axes for a rank of %d", count, rank);
+  if (count > (size_t)rank) tn_refuse_node(r, "it has %zu axes for a rank of %d", count, rank);
   for (size_t i = 0; !tn_failed(r) && i < count; i++)
     axes[i] = given ? tn_need_axis(r, tn_element_integer(given->type, given->data, i), rank)
                     : (int64_t)i;
@@ -143,7 +143,7 @@ int tn_need_axes(tn_rewrite *r, size_t input, int rank, int64_t axes[TN_MAX_RANK
 const tn_attribute *tn_need_attribute(tn_rewrite *r, const char *name) {
   const tn_attribute *given = tn_node_attribute(r->node, name);
   if (!given || !*tn_or_empty(given->reference)) return given;
-  tn_refuse(r, "its attribute '%s' depends on the function's caller", name);
+  tn_refuse_node(r, "its attribute '%s' depends on the function's caller", name);
   return NULL;
 }
 
@@ -177,10 +177,10 @@ void tn_set_output_count(tn_rewrite *r, size_t count) {
   tn_node *node = r->node;
   while (!tn_failed(r) && node->outputs.count > count) {
     tn_value *last = node->outputs.items[--node->outputs.count];
-    if (last && last->uses) tn_refuse(r, "its output %zu has no counterpart", node->outputs.count);
+    if (last && last->uses) tn_refuse_node(r, "its output %zu has no counterpart", node->outputs.count);
     if (last) last->producer = NULL;
   }
-  for (size_t i = 0; !tn_failed(r) && i < count; i++) tn_note(r, name_output(node, i));
+  for (size_t i = 0; !tn_failed(r) && i < count; i++) tn_record(r, name_output(node, i));
 }
 
 void tn_rename_operator(tn_rewrite *r, const char *op_type) {

@@ -114,8 +114,8 @@ tn_value *tn_tensor_value(tn_rewrite *r, tn_dtype type, int rank, const int64_t 
 
 static inline bool tn_failed(const tn_rewrite *r) { return r->build.error; }
 // Records a status. Returns whether all is well.
-bool tn_note(tn_rewrite *r, tn_status status);
-TN_PRINTF(2) void tn_refuse(tn_rewrite *r, const char *format, ...);
+bool tn_record(tn_rewrite *r, tn_status status);
+TN_PRINTF(2) void tn_refuse_node(tn_rewrite *r, const char *format, ...);
 
 // Never NULL.
 const tn_operand *tn_facts_of(const tn_rewrite *r, const tn_value *value);

@@ -63,7 +63,7 @@ static void carry_attributes(tn_rewrite *r) {
     if (new || !given) continue;
     // The first opset had a hint about memory, which never changed a result.
     if (!has_default(given, old) && strcmp(old->name, "consumed_inputs") != 0)
-      tn_refuse(r, "its attribute '%s' is not in opset %d", old->name, r->next_opset);
+      tn_refuse_node(r, "its attribute '%s' is not in opset %d", old->name, r->next_opset);
     tn_node_remove_attribute(r->node, old->name);
   }
 }
@@ -72,13 +72,13 @@ static void cross_version(tn_rewrite *r) {
   apply_rules(r);
   if (tn_failed(r) || is_replaced(r) || r->node->removed || !r->before) return;
   if (!r->after) {
-    tn_refuse(r, "the operator came in opset %d, and has no older spelling", r->before->since);
+    tn_refuse_node(r, "the operator came in opset %d, and has no older spelling", r->before->since);
     return;
   }
   carry_attributes(r);
   for (size_t i = 0; i < r->node->inputs.count; i++)
     if (tn_has_input(r, i) && !tn_schema_parameter(r->after->inputs, r->after->input_count, i))
-      tn_refuse(r, "its input %zu is not in opset %d", i, r->next_opset);
+      tn_refuse_node(r, "its input %zu is not in opset %d", i, r->next_opset);
   if (!tn_schema_parameter(r->after->outputs, r->after->output_count, r->node->outputs.count - 1))
     tn_set_output_count(r, r->after->output_count);
 }
@@ -114,7 +114,7 @@ static bool is_needed(const tn_rewrite *r, const tn_node *node) {
 static void finish(tn_rewrite *r) {
   bool replaces = is_replaced(r);
   for (size_t i = 0; replaces && i < r->output_count; i++)
-    if (!r->results[i] && tn_uses_output(r, i)) tn_refuse(r, "its output %zu has no counterpart", i);
+    if (!r->results[i] && tn_uses_output(r, i)) tn_refuse_node(r, "its output %zu has no counterpart", i);
   const char *name = replaces ? r->node->name : NULL;
   for (size_t i = 0; !tn_failed(r) && i < r->output_count; i++) {
     if (!r->results[i]) continue;

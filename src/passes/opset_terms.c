@@ -27,7 +27,7 @@ static tn_status describe_weight(tn_conversion *conversion, tn_value *value, con
 tn_value *tn_tensor_value(tn_rewrite *r, tn_dtype type, int rank, const int64_t *dims,
                           tn_dtype given, const void *elements) {
   if (tn_dtype_classify(type) == TN_CLASS_OTHER)
-    tn_refuse(r, "it needs a constant of %s", tn_dtype_name(type));
+    tn_refuse_node(r, "it needs a constant of %s", tn_dtype_name(type));
   if (tn_failed(r)) return NULL;
   constant_key key = {r->node->graph, type, given, rank, rank ? dims[0] : 1};
   size_t bytes = (size_t)key.count * tn_dtype_size(given);
@@ -38,8 +38,8 @@ tn_value *tn_tensor_value(tn_rewrite *r, tn_dtype type, int rank, const int64_t 
   if (value) return value;
   tn_builder plain = {r->node->graph};
   value = tn_build_constant(&plain, type, rank, dims, given, elements);
-  if (tn_note(r, plain.error))
-    tn_note(r, describe_weight(r->conversion, value, is_shared ? &key : NULL, key_size));
+  if (tn_record(r, plain.error))
+    tn_record(r, describe_weight(r->conversion, value, is_shared ? &key : NULL, key_size));
   return tn_failed(r) ? NULL : value;
 }
 
@@ -56,14 +56,14 @@ static tn_status evaluate(tn_inference *inference, const tn_node *node) {
 
 tn_value *tn_settle_node(tn_rewrite *r) {
   tn_node *node = r->build.last;
-  if (tn_failed(r) || !tn_note(r, tn_learn_node(r->conversion, node))) return NULL;
+  if (tn_failed(r) || !tn_record(r, tn_learn_node(r->conversion, node))) return NULL;
   tn_value *output = node->outputs.items[0];
   const tn_operand *facts = tn_facts_of(r, output);
   if (node == r->node || node->outputs.count > 1 || !tn_operand_is_concrete(facts) ||
       tn_dtype_classify(facts->type) == TN_CLASS_OTHER || tn_operand_count(facts) > r->fold_limit)
     return output;
   tn_inference *inference = r->conversion->inference;
-  if (!facts->data) tn_note(r, tn_excuse(evaluate(inference, node)));
+  if (!facts->data) tn_record(r, tn_excuse(evaluate(inference, node)));
   if (node->id < inference->operations.count) inference->operations.items[node->id] = NULL;
   if (!facts->data && tn_operand_count(facts)) return output;
   return tn_tensor_value(r, facts->type, facts->rank, facts->dims, facts->type, facts->data);
@@ -188,15 +188,15 @@ void tn_term_attribute(tn_rewrite *r, const tn_attribute_rule *rule, tn_formula_
       given = tn_constant_of(r, term.value);
   }
   if (!given)
-    tn_refuse(r, "its '%s' must become an attribute, but is not a constant", rule->name);
-  else if (tn_note(r, fill_attribute(&r->node->graph->model->arena, given, &attribute)))
+    tn_refuse_node(r, "its '%s' must become an attribute, but is not a constant", rule->name);
+  else if (tn_record(r, fill_attribute(&r->node->graph->model->arena, given, &attribute)))
     tn_build_attribute(&r->build, attribute);
 }
 
 static tn_formula_term reference_term(tn_rewrite *r, const tn_attribute *given) {
   const tn_map *supplied = r->conversion->supplied;
   if (!supplied || !tn_map_get_name(supplied, given->reference))
-    tn_refuse(r, "its attribute '%s' may be left out by the function's caller", given->name);
+    tn_refuse_node(r, "its attribute '%s' may be left out by the function's caller", given->name);
   return (tn_formula_term){.reference = given};
 }
 
@@ -215,7 +215,7 @@ tn_formula_term tn_attribute_term(tn_rewrite *r, const char *name) {
     case TN_ATTRIBUTE_STRING:
       term.string = given ? "" : rule->string;
       if (given && given->string.size)
-        tn_note(r, tn_arena_copy(r->scratch, given->string.data, given->string.size, &term.string));
+        tn_record(r, tn_arena_copy(r->scratch, given->string.data, given->string.size, &term.string));
       return term;
     default: break;
   }
@@ -229,12 +229,12 @@ tn_formula_term tn_attribute_term(tn_rewrite *r, const char *name) {
 
 void tn_let(tn_rewrite *r, const char *name, tn_formula_term term) {
   tn_formula_term *kept;
-  if (tn_note(r, tn_arena_copy(r->scratch, &term, sizeof term, &kept)))
-    tn_note(r, tn_map_put_name(r->scratch, &r->names, name, kept));
+  if (tn_record(r, tn_arena_copy(r->scratch, &term, sizeof term, &kept)))
+    tn_record(r, tn_map_put_name(r->scratch, &r->names, name, kept));
 }
 
 void tn_let_list(tn_rewrite *r, const char *name, const int64_t *items, size_t count) {
-  if (tn_note(r, tn_arena_copy(r->scratch, items, count * sizeof *items, &items)))
+  if (tn_record(r, tn_arena_copy(r->scratch, items, count * sizeof *items, &items)))
     tn_let(r, name, (tn_formula_term){TN_TERM_LIST, .items = items, .count = count});
 }
 

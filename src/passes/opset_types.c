@@ -106,8 +106,8 @@ static void widen_output(tn_rewrite *r, size_t index, tn_dtype wide) {
   tn_value *value;
   tn_operand *facts;
   if (tn_facts_of(r, narrow)->type == wide ||
-      !tn_note(r, tn_graph_add_value(r->node->graph, narrow->name, &value)) ||
-      !tn_note(r, tn_value_facts(r->conversion->inference, value, &facts)))
+      !tn_record(r, tn_graph_add_value(r->node->graph, narrow->name, &value)) ||
+      !tn_record(r, tn_value_facts(r->conversion->inference, value, &facts)))
     return;
   *facts = (tn_operand){wide};
   tn_copy_shape(facts, tn_facts_of(r, narrow));
@@ -145,19 +145,19 @@ static void replace_with_weight(tn_rewrite *r) {
   tn_value *weight = NULL;
   tn_tensor *tensor;
   if (held && held->tensor) {
-    if (tn_note(r, tn_graph_add_value(node->graph, r->outputs[0]->name, &weight)))
-      tn_note(r, tn_value_set_weight(weight, held->tensor));
+    if (tn_record(r, tn_graph_add_value(node->graph, r->outputs[0]->name, &weight)))
+      tn_record(r, tn_value_set_weight(weight, held->tensor));
   } else if (tn_node_is(node, "Cast") && input && input->weight && type &&
              tn_dtype_classify((tn_dtype)input->weight->type) != TN_CLASS_OTHER &&
              holds_exactly(type, (tn_dtype)input->weight->type, true) &&
-             tn_note(r, tn_weight_load(node->graph->model, input->weight, &tensor))) {
+             tn_record(r, tn_weight_load(node->graph->model, input->weight, &tensor))) {
     weight = tn_tensor_value(r, type, tensor->rank, tensor->dims, tensor->type, tensor->data);
   }
   tn_operand *facts;
-  if (!weight || !tn_note(r, tn_value_facts(r->conversion->inference, weight, &facts))) return;
+  if (!weight || !tn_record(r, tn_value_facts(r->conversion->inference, weight, &facts))) return;
   if (tn_value_is_output(r->outputs[0])) {
     r->results[0] = weight;
-  } else if (tn_note(r, tn_value_set_weight(r->outputs[0], weight->weight))) {
+  } else if (tn_record(r, tn_value_set_weight(r->outputs[0], weight->weight))) {
     tn_node_remove(node);
   }
 }
