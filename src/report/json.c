@@ -15,13 +15,9 @@ tn_status tn_json_load(const tn_json_module **json) {
 tn_json_value *tn_json_bytes(const tn_json_module *json, tn_bytes bytes) {
   tn_json_value *valid = json->pack("s%", bytes.size ? bytes.data : "", bytes.size);
   if (valid) return valid;
-  char *text = NULL;
   size_t size;
-  FILE *stream = open_memstream(&text, &size);
-  if (!stream) return NULL;
-  tn_write_escaped(stream, bytes, true);
-  bool failed = ferror(stream);
-  tn_json_value *value = fclose(stream) || failed ? NULL : json->pack("s%", text, size);
+  char *text = tn_escaped_copy(bytes, true, &size);
+  tn_json_value *value = text ? json->pack("s%", text, size) : NULL;
   free(text);
   return value;
 }

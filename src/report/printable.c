@@ -1,5 +1,6 @@
 #include "report/printable.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/checked.h"
@@ -100,6 +101,18 @@ tn_bytes tn_printable_head(tn_bytes text, size_t width) {
 tn_bytes tn_printable_tail(tn_bytes text, size_t width) {
   for (size_t left = tn_printable_width(text); left > width;) left -= take_character(&text);
   return text;
+}
+
+char *tn_escaped_copy(tn_bytes text, bool keep_controls, size_t *size) {
+  char *escaped = NULL;
+  size_t ignored;
+  FILE *stream = open_memstream(&escaped, size ? size : &ignored);
+  if (!stream) return NULL;
+  tn_write_escaped(stream, text, keep_controls);
+  bool failed = ferror(stream);
+  if (fclose(stream) == 0 && !failed) return escaped;
+  free(escaped);
+  return NULL;
 }
 
 void tn_write_printable(FILE *stream, const char *text) {

@@ -7,6 +7,8 @@
 
 // Writes each byte of invalid UTF-8 as \xNN, and those of control characters unless they are kept.
 void tn_write_escaped(FILE *stream, tn_bytes text, bool keep_controls);
+// The same as a string from malloc, or NULL if memory runs out. `size` may be NULL.
+char *tn_escaped_copy(tn_bytes text, bool keep_controls, size_t *size);
 
 void tn_write_blanks(FILE *stream, size_t count);
 // The length of the first character of a text that is not empty, or 0 if it would be escaped.

@@ -122,16 +122,11 @@ tn_status tn_table_write_json(const tn_table *table, FILE *stream) {
 }
 
 static tn_status put_text(const row_writer *writer, size_t row, size_t column, tn_bytes text) {
-  char *escaped = NULL;
-  size_t size;
-  FILE *stream = open_memstream(&escaped, &size);
-  if (!stream) return tn_out_of_memory();
-  tn_write_escaped(stream, text, false);
-  bool failed = ferror(stream);
-  failed |= fclose(stream) != 0;
-  if (!failed) writer->xlsx->put_text(writer->book, row, column, escaped);
+  char *escaped = tn_escaped_copy(text, false, NULL);
+  if (!escaped) return tn_out_of_memory();
+  writer->xlsx->put_text(writer->book, row, column, escaped);
   free(escaped);
-  return failed ? tn_out_of_memory() : NULL;
+  return NULL;
 }
 
 // A number that a spreadsheet's doubles cannot hold goes in as text.

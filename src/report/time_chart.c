@@ -27,14 +27,9 @@ typedef struct ranked_step {
 } ranked_step;
 
 static tn_status keep_printable(tn_arena *arena, const char *text, const char **kept) {
-  char *escaped = NULL;
   size_t size;
-  FILE *stream = open_memstream(&escaped, &size);
-  if (!stream) return tn_out_of_memory();
-  tn_write_printable(stream, text);
-  bool failed = ferror(stream);
-  tn_status status =
-      fclose(stream) || failed ? tn_out_of_memory() : tn_arena_copy(arena, escaped, size, kept);
+  char *escaped = tn_escaped_copy((tn_bytes){text, strlen(text)}, false, &size);
+  tn_status status = escaped ? tn_arena_copy(arena, escaped, size, kept) : tn_out_of_memory();
   free(escaped);
   return status;
 }

@@ -49,8 +49,9 @@ static tn_status parse(reader *self, tn_json_value **value) {
 
 static tn_status read_events(reader *self) {
   if (!take(self, "[")) return malformed(self, "expected '[', which starts the list of events");
-  if (take(self, "]")) return NULL;
   do {
+    // Chrome's format allows a comma after the last event.
+    if (take(self, "]")) return NULL;
     tn_json_value *event;
     TN_TRY(parse(self, &event));
     tn_status status = self->visit(self->state, event);

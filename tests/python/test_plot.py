@@ -191,6 +191,7 @@ SAVED_FORMS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "indented": lambda text: json.dumps(json.loads(text), indent="\t", sort_keys=True),
     "wrapped": lambda text: f'{{"a": 1, "b": [{{}}], "traceEvents": {text}, "c": "ms"}}',
+    "trailing comma": lambda text: text.rstrip().removesuffix("]") + ",]",
     "with metadata": lambda text: text.replace("[", '[{"ph": "M", "name": "x"}, {}, ', 1),
     "real durations": lambda text: re.sub(r'("dur" *: *\d+)', r"\1.0", text),
     "numeric indices": lambda text: re.sub(r'("node_index" *: *)"(\d+)"', r"\1\2", text),

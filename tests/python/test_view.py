@@ -11,6 +11,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import tenon as library
+from backend_cases import node_cases
+from broken_models import broken
 from command_line import classifier_model, failure, parse_json, save_model, tenon, value
 from profiles import (
     CONTROL_FLOW,
@@ -159,6 +161,17 @@ def test_every_kind_of_value_and_attribute(tmp_path):
         "table": "float16[1, 2] [1.0, 2.0]",
         "text": '["a", "b"]',
     }
+
+
+@pytest.mark.full
+def test_every_backend_model_is_shown_whole_and_broken(tmp_path):
+    for seed, case in enumerate(node_cases()):
+        damaged, _ = broken(case.model, seed) or (case.model, None)
+        for model in damaged, case.model:
+            library.view(model, tmp_path / "page.html")
+            page = Page(tmp_path / "page.html")
+            shown = [page.records["operator"][n.operator].name for n in page.nodes if not n.graph]
+            assert shown == [node.op_type for node in model.graph.node], case.name
 
 
 def test_names_stay_text(tmp_path):

@@ -1,6 +1,7 @@
 """The page of `view` in headless Chromium, used with the mouse and the keyboard."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from onnx import helper
 from PIL import Image
 
 import tenon as library
+from backend_cases import node_cases
+from broken_models import broken as damage
 from browser import Browser
 from command_line import classifier_model, save_model, value
 from profiles import CONTROL_FLOW, FUNCTIONS, node_event, save_events, save_text_model
@@ -16,8 +19,8 @@ pytestmark = [pytest.mark.full, pytest.mark.heavy]
 
 # For each graph: boxes that overlap, and inputs that are neither drawn nor named in their reader.
 LAYOUT_FAULTS = """
-page.model.graphs.flatMap((graph) => {
-  const { rows, boxes, boxOf } = layOut(graph, page.model.freeSizes);
+(model) => model.graphs.flatMap((graph) => {
+  const { rows, boxes, boxOf } = layOut(graph, model.freeSizes);
   const faults = [];
   for (const row of rows) {
     row.boxes.forEach((box, index) => {
@@ -179,20 +182,36 @@ def random_model(folder, seed, count, broken):
 @pytest.mark.parametrize("count", [0, 1, 7, 60, 400])
 def test_any_graph_is_laid_out(browser, tmp_path, count, broken):
     show(browser, random_model(tmp_path, count, count, broken), tmp_path)
-    assert browser.evaluate(LAYOUT_FAULTS) == []
+    assert browser.evaluate(f"({LAYOUT_FAULTS})(page.model)") == []
     browser.press("f")
 
 
 @pytest.mark.parametrize("name", ["silero_vad", "gtcrn_stream", "qlstm_scan", "lgbm_classifier"])
 def test_everything_in_a_real_model_can_be_shown(browser, test_data, tmp_path, name):
     show(browser, test_data / f"models/onnx/{name}.onnx", tmp_path)
-    assert browser.evaluate(LAYOUT_FAULTS) == []
+    assert browser.evaluate(f"({LAYOUT_FAULTS})(page.model)") == []
     unseen = browser.evaluate("""
       [...page.model.graphs, ...page.model.nodes, ...page.model.values].filter((item) => {
         page.show(item);
         return item.kind === "node" && !page.box;
       }).length""")
     assert unseen == 0
+
+
+def test_broken_backend_models_are_laid_out_and_described(browser, tmp_path):
+    show(browser, classifier_model(tmp_path), tmp_path)
+    for seed, case in enumerate(node_cases()[::4]):
+        model, _ = damage(case.model, seed) or (case.model, None)
+        library.view(model, tmp_path / "case.html")
+        records = re.search(r'json">([^<]*)', (tmp_path / "case.html").read_text("utf-8"))[1]
+        faults = browser.evaluate(f"""{{
+          const model = readModel({records});
+          for (const graph of model.graphs) describeGraph(model, graph, page);
+          for (const node of model.nodes) describeNode(model, node);
+          model.values.forEach(describeValue);
+          ({LAYOUT_FAULTS})(model);
+        }}""")
+        assert faults == [], case.name
 
 
 def test_of_5000_nodes_only_those_in_view_are_drawn(browser, tmp_path):
