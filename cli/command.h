@@ -41,6 +41,7 @@ extern const cli_command optimize_command;
 extern const cli_command plot_command;
 extern const cli_command print_command;
 extern const cli_command run_command;
+extern const cli_command store_command;
 extern const cli_command select_command;
 extern const cli_command view_command;
 extern const cli_command stat_command;

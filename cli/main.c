@@ -10,9 +10,23 @@
 enum { EXIT_USAGE = 2 };
 
 static const cli_command *const commands[] = {
-    &run_command,      &bench_command, &check_command,    &compare_command, &ops_command,
-    &display_command,  &print_command, &stat_command,     &plot_command,    &select_command,
-    &external_command, &merge_command, &optimize_command, &convert_command, &view_command,    NULL,
+    &run_command,
+    &bench_command,
+    &check_command,
+    &store_command,
+    &compare_command,
+    &ops_command,
+    &display_command,
+    &print_command,
+    &stat_command,
+    &plot_command,
+    &select_command,
+    &external_command,
+    &merge_command,
+    &optimize_command,
+    &convert_command,
+    &view_command,
+    NULL,
 };
 
 static void print_overview(FILE *stream) {

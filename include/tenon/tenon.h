@@ -27,6 +27,7 @@
 #include "tenon/shapes.h"
 #include "tenon/stat.h"
 #include "tenon/status.h"
+#include "tenon/store.h"
 #include "tenon/tensor.h"
 #include "tenon/view.h"
 

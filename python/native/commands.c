@@ -34,14 +34,6 @@ static tn_status on_result(void *state, const tn_sample_result *result) {
   return job_resume(job);
 }
 
-// A converter for "O&" that refuses negative numbers.
-static int parse_count(PyObject *number, size_t *count) {
-  Py_ssize_t value;
-  if (!PyArg_Parse(number, "n", &value)) return false;
-  *count = value;
-  return value >= 0 || succeeded(tn_fail(TN_BAD_ARGUMENT, "a count cannot be %zd", value));
-}
-
 static PyObject *run(PyObject *Py_UNUSED(module), PyObject *arguments) {
   command_job job = {0};
   tn_run_request request = {.on_result = on_result};

@@ -59,6 +59,13 @@ static void on_note(void *state, const char *note) {
   call_release_gil(&job->call);
 }
 
+int parse_count(PyObject *number, size_t *count) {
+  Py_ssize_t value;
+  if (!PyArg_Parse(number, "n", &value)) return false;
+  *count = value;
+  return value >= 0 || succeeded(tn_fail(TN_BAD_ARGUMENT, "a count cannot be %zd", value));
+}
+
 static int parse_channel_values(PyObject *tuple, tn_channel_values *channels) {
   Py_ssize_t count = PyTuple_Size(tuple);
   if (count > TN_MAX_CHANNELS)

@@ -1,4 +1,4 @@
-// The options that `run` and `bench` share, and the sample reader's calls back into Python.
+// The options of the commands that run a model, and the sample reader's calls back into Python.
 #ifndef TN_PYTHON_JOB_H
 #define TN_PYTHON_JOB_H
 
@@ -23,6 +23,9 @@ typedef struct command_job {
 // Fills a job of zeros from _commands.Job, and borrows from it. Free it even after a failure.
 bool job_parse(command_job *job, PyObject *tuple);
 void job_free(command_job *job);
+
+// A converter for "O&" that refuses negative numbers.
+int parse_count(PyObject *number, size_t *count);
 
 // Ends a callback: releases the GIL, and fails if the callback raised.
 tn_status job_resume(command_job *job);

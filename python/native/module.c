@@ -76,19 +76,11 @@ PyMODINIT_FUNC PyInit__native(void) {
   errors_module = PyImport_ImportModule("tenon._errors");
   if (!errors_module || !arrays_initialize()) return NULL;
   PyMethodDef *const tables[] = {
-      command_functions,
-      cutting_functions,
-      edit_functions,
-      graph_functions,
-      inspection_functions,
-      listing_functions,
-      model_functions,
-      operator_functions,
-      optimize_functions, convert_functions,
-      session_functions,
-      shape_functions,
-      picture_functions,
-      NULL,
+      command_functions,  debugging_functions, cutting_functions,
+      edit_functions,     graph_functions,     inspection_functions,
+      listing_functions,  model_functions,     operator_functions,
+      optimize_functions, convert_functions,   session_functions,
+      shape_functions,    picture_functions,   NULL,
   };
   PyObject *module = PyModule_Create(&definition);
   for (PyMethodDef *const *table = tables; module && *table; table++)

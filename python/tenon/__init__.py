@@ -15,6 +15,16 @@ from tenon._commands import (
 from tenon._context import Registration, get_isa
 from tenon._convert import convert
 from tenon._cutting import cmd_select, external, merge, select
+from tenon._debugging import (
+    ClassChange,
+    Comparison,
+    LayerDifference,
+    OutputDifference,
+    SampleDifference,
+    compare,
+    store,
+    store_intermediate_results,
+)
 from tenon._errors import (
     ArgumentError,
     CancelledError,
@@ -78,6 +88,8 @@ __all__ = [
     "CheckResult",
     "DisplayResult",
     "DisplayRow",
+    "ClassChange",
+    "Comparison",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
@@ -88,6 +100,7 @@ __all__ = [
     "InferenceSession",
     "InputError",
     "JobOptions",
+    "LayerDifference",
     "LimitError",
     "Model",
     "ModelError",
@@ -101,12 +114,14 @@ __all__ = [
     "OpsetRange",
     "OptimizeReport",
     "OutOfMemoryError",
+    "OutputDifference",
     "OutputResult",
     "PlotResult",
     "PlotRow",
     "RankedClass",
     "Registration",
     "RunOptions",
+    "SampleDifference",
     "SampleResult",
     "SelfCheck",
     "SessionOptions",
@@ -125,6 +140,7 @@ __all__ = [
     "cmd_plot",
     "cmd_select",
     "convert",
+    "compare",
     "disable_telemetry_events",
     "display",
     "display_intermediate_results",
@@ -149,5 +165,7 @@ __all__ = [
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "stat",
+    "store",
+    "store_intermediate_results",
     "view",
 ]

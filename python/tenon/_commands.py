@@ -121,7 +121,7 @@ def _sample_pairs(samples: Iterable[Mapping[str, Any]]) -> Iterator[Pairs]:
         yield tuple(sample.items())
 
 
-def _job(model: Path, inputs: Inputs, options: JobOptions) -> tuple[Any, ...]:
+def job_fields(model: Path, inputs: Inputs, options: JobOptions) -> tuple[Any, ...]:
     """The fields that native/job.c parses."""
     if unknown := options.keys() - JobOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -180,7 +180,7 @@ def run(
         by_name = {output: _output_result(*fields) for output, *fields in outputs}
         deliver(SampleResult(name, path, error, by_name))
 
-    job = _job(model, inputs, options)
+    job = job_fields(model, inputs, options)
     _native.run(job, batch, top, optional_path(labels), optional_path(output_folder), receive)
     return results
 
@@ -196,7 +196,7 @@ def bench(
     **options: Unpack[JobOptions],
 ) -> BenchResult:
     """Times a model on the first sample. A number left at 0 takes the command's default."""
-    job = _job(model, inputs, options)
+    job = job_fields(model, inputs, options)
     shapes, slowest, *figures = _native.bench(job, warmup, runs, seconds, steps)
     return BenchResult(
         {name: TensorShape(*shape) for name, shape in shapes},

@@ -154,6 +154,29 @@ def run(
     on_result: Callable[[str | None, str | None, str | None, tuple[Any, ...]], None],
     /,
 ) -> None: ...
+def compare(
+    first: Model,
+    second: Model,
+    job: tuple[Any, ...],
+    has_tolerance: bool,
+    atol: float,
+    rtol: float,
+    worst: int,
+    labels: bytes | None,
+    layers: bool,
+    reruns: int,
+    /,
+) -> tuple[Any, ...]: ...
+def store(
+    model: Model,
+    job: tuple[Any, ...],
+    folder: bytes,
+    runtime: str,
+    providers: str,
+    on_test: Callable[[str], object] | None,
+    outputs: list[tuple[str, Any]],
+    /,
+) -> None: ...
 def bench(
     job: tuple[Any, ...], warmup: int, runs: int, seconds: float, steps: int, /
 ) -> tuple[Any, ...]: ...

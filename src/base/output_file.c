@@ -15,7 +15,8 @@ enum { BUFFER_SIZE = 64 << 10, SYNC_STEP = 4 << 20 };
 
 // Such a name stands for a descriptor even where that leads to a regular file.
 static bool names_descriptor(const char *path) {
-  static const char *const prefixes[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"};
+  static const char *const prefixes[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/",
+                                         "/proc/self/fd/"};
   for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
     if (!strncmp(path, prefixes[i], strlen(prefixes[i]))) return true;
   return false;
@@ -92,7 +93,8 @@ void tn_output_write(tn_output_file *file, const void *data, size_t size) {
 tn_status tn_output_sync(tn_output_file *file) {
   if (file->stream) {
     if (!file->error && fflush(file->stream) != 0) file->error = errno;
-    if (!file->error && file->temporary[0] && fsync(fileno(file->stream)) != 0) file->error = errno;
+    if (!file->error && file->temporary[0] && !file->skips_sync && fsync(fileno(file->stream)) != 0)
+      file->error = errno;
     if (fclose(file->stream) != 0 && !file->error) file->error = errno;
     file->stream = NULL;
   }

@@ -3,6 +3,7 @@
 #define TN_BASE_OUTPUT_FILE_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -15,7 +16,8 @@ typedef struct tn_output_file {
   char *buffer;
   uint64_t size;
   uint64_t started;  // How much of it the disk was told to take so far.
-  int error;  // The errno of the first failed write, which tn_output_sync reports.
+  int error;         // The errno of the first failed write, which tn_output_sync reports.
+  bool skips_sync;   // Set after opening, by a caller that syncs many files at once.
   char path[PATH_MAX];
   char temporary[PATH_MAX];
 } tn_output_file;

@@ -87,7 +87,7 @@ static tn_status bind_text(tn_samples *samples, const char *text, tn_sample_targ
   tn_status status = is_literal_for(text, target.input)
                          ? tn_literal_parse(samples->context, text, target.input, &source->constant)
                          : tn_spec_generate(samples->context, text, tn_innermost_port(target.input),
-                                            samples->options.seed, &source->constant);
+                                            &samples->options, &source->constant);
   return tn_explain(status, "'%.60s' for input '%s'", text, target.input->name);
 }
 
@@ -177,7 +177,7 @@ static tn_status bind_state(tn_samples *samples, const char *state) {
 static tn_status generate(tn_samples *samples, size_t index, const char *spec) {
   const tn_port_info *input = input_at(samples, index);
   return tn_explain(tn_spec_generate(samples->context, spec, tn_innermost_port(input),
-                                     samples->options.seed, &samples->sources[index].constant),
+                                     &samples->options, &samples->sources[index].constant),
                     "input '%s'", input->name);
 }
 

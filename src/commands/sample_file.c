@@ -103,12 +103,19 @@ static tn_status read_content(const tn_sample_file_reader *reader, tn_bytes file
   return append(arena, tensors, target.input->name, tensor);
 }
 
+// Writers start with the sizes or the element type, and no other format starts with those tags.
+static bool looks_like_tensor_proto(tn_bytes file) {
+  return file.size > 1 && (file.data[0] == 0x08 || file.data[0] == 0x10 ||
+                           (file.data[0] == 0x0A && file.data[1] > 0 && file.data[1] < '\t'));
+}
+
 tn_status tn_sample_file_read(const tn_sample_file_reader *reader, const char *path,
                               tn_sample_target target, tn_arena *arena, tn_named_tensors *tensors) {
   if (tn_is_test_data_set(path)) return read_test_data_set(reader, path, arena, tensors);
-  // Protobuf has no mark to know it by.
+  // Protobuf has no sure mark to know it by.
   if (tn_has_extension(path, ".pb")) return read_protobuf(reader, path, target, arena, tensors);
   tn_bytes file;
   TN_TRY(tn_file_bytes(arena, path, &file));
+  if (looks_like_tensor_proto(file)) return read_protobuf(reader, path, target, arena, tensors);
   return tn_explain(read_content(reader, file, target, arena, tensors), "'%s'", path);
 }

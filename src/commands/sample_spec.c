@@ -63,9 +63,11 @@ static tn_status parse_law(const char *text, tensor_spec *spec) {
   return tn_fail(TN_BAD_ARGUMENT, "it ends with '%s', and the laws are %s", text, names.chars);
 }
 
-static tn_status parse_spec(const char *text, const tn_port_info *input, tensor_spec *spec) {
+static tn_status parse_spec(const char *text, const tn_port_info *input, int64_t free_size,
+                            tensor_spec *spec) {
   *spec = (tensor_spec){.type = input->type, .rank = TN_MIN(input->rank, TN_MAX_RANK)};
-  for (int i = 0; i < spec->rank; i++) spec->dims[i] = input->dims[i] < 0 ? 1 : input->dims[i];
+  for (int i = 0; i < spec->rank; i++)
+    spec->dims[i] = input->dims[i] < 0 ? free_size : input->dims[i];
   tn_text name = type_name(text);
   if (name.length && strcmp(name.chars, "rnd") != 0) {
     spec->type = tn_dtype_from_name(name.chars);
@@ -95,12 +97,12 @@ static double draw(const tensor_spec *spec, uint64_t *state) {
 }
 
 tn_status tn_spec_generate(tn_context *context, const char *text, const tn_port_info *input,
-                           uint64_t seed, tn_tensor **tensor) {
+                           const tn_samples_options *options, tn_tensor **tensor) {
   tensor_spec spec;
-  TN_TRY(parse_spec(text, input, &spec));
+  TN_TRY(parse_spec(text, input, TN_MAX(options->free_size, 1), &spec));
   TN_TRY(tn_tensor_create(context, spec.type, spec.rank, spec.dims, tensor));
   // Each input has its own sequence, whichever other inputs are given.
-  uint64_t state = tn_random_mix(seed, input->name);
+  uint64_t state = tn_random_mix(options->seed, input->name);
   if (spec.type == TN_STRING) {
     for (size_t i = 0; i < (*tensor)->count; i++)
       ((tn_bytes *)(*tensor)->data)[i] = (tn_bytes){draw(&spec, &state) != 0 ? "1" : "0", 1};

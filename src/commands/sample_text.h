@@ -2,7 +2,7 @@
 #ifndef TN_COMMANDS_SAMPLE_TEXT_H
 #define TN_COMMANDS_SAMPLE_TEXT_H
 
-#include "tenon/session.h"
+#include "tenon/samples.h"
 #include "tensor/tensor.h"
 
 // A literal is a number, true or false, a string in double quotes, or nested lists of those. It
@@ -12,10 +12,10 @@ bool tn_is_literal(const char *text);
 tn_status tn_literal_parse(tn_context *context, const char *text, const tn_port_info *input,
                            tn_tensor **tensor);
 
-// A spec is "rnd" or "[type][(size,...)][:law]". What it leaves out follows the input, with free
-// sizes at 1. The text may be empty.
+// A spec is "rnd" or "[type][(size,...)][:law]". What it leaves out follows the input and the
+// options. The text may be empty.
 bool tn_is_spec(const char *text);
 tn_status tn_spec_generate(tn_context *context, const char *text, const tn_port_info *input,
-                           uint64_t seed, tn_tensor **tensor);
+                           const tn_samples_options *options, tn_tensor **tensor);
 
 #endif

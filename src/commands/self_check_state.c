@@ -1,7 +1,10 @@
 #include "commands/self_check_state.h"
 
+#include "graph/constant.h"
+#include "graph/declared.h"
 #include "graph/edit.h"
 #include "measure/pairing.h"
+#include "tensor/convert.h"
 
 enum {
   MAX_PROBES = 8,  // Per output.
@@ -36,7 +39,7 @@ static tn_status leave_out_frozen(tn_self_checker *checker) {
   size_t kept = 0;
   for (size_t i = 0; i < inputs->count; i++) {
     const tn_tensor *frozen = frozen_tensor(checker->options, inputs->items[i]);
-    const tn_declared_shape *shape = tn_shape_of_type(inputs->items[i]->type);
+    const tn_declared_shape *shape = tn_declared_shape_of(inputs->items[i]->type);
     if (!frozen) inputs->items[kept++] = inputs->items[i];
     if (!frozen || !shape || shape->dims.count != (size_t)frozen->rank) continue;
     for (int j = 0; j < frozen->rank; j++)
@@ -113,24 +116,22 @@ static tn_status pair_outputs(tn_self_checker *checker) {
   return NULL;
 }
 
-static size_t count_elements(const tn_weight *weight) {
-  size_t count = 1;
-  for (size_t i = 0; i < weight->dims.count; i++)
-    count = tn_size_mul(count, (size_t)weight->dims.items[i]);
-  return count;
-}
-
+// A node that holds no constant counts as one weight.
 static tn_status add_weights(tn_graph *graph, void *state) {
   size_t *total = state;
-  for (size_t i = 0; i < graph->weights.count; i++)
-    *total = tn_size_add(*total, count_elements(graph->weights.items[i]));
+  for (size_t i = 0; i < graph->weights.count; i++) {
+    tn_constant weight = tn_constant_of_weight(graph->weights.items[i]);
+    *total = tn_size_add(*total, tn_constant_count(&weight));
+  }
   for (size_t i = 0; i < graph->nodes.count; i++) {
     const tn_node *node = graph->nodes.items[i];
-    const tn_attribute *value = tn_node_attribute(node, "value");
-    // Its result is a weight of unknown size.
-    if (tn_node_is(node, "ConstantOfShape") && tn_stored_numbers(tn_node_input(node, 0)))
-      *total = tn_size_add(*total, 1 << 12);
-    *total = tn_size_add(*total, value && value->tensor ? count_elements(value->tensor) : 1);
+    const tn_tensor *shape =
+        tn_node_is(node, "ConstantOfShape") ? tn_stored_numbers(tn_node_input(node, 0)) : NULL;
+    tn_constant constant;
+    size_t count = tn_constant_of_node(node, &constant) ? tn_constant_count(&constant) : 1;
+    for (size_t j = 0; shape && j < shape->count; j++)
+      count = tn_size_mul(count, (size_t)tn_element_integer(shape->type, shape->data, j));
+    *total = tn_size_add(*total, count);
   }
   return NULL;
 }
@@ -141,7 +142,7 @@ static tn_status judge_size(tn_self_checker *checker) {
   TN_TRY(tn_graph_visit_all(checker->subjects[TN_ORIGINAL].model->graph, add_weights, &weights));
   for (int side = 0; side < 2; side++) {
     for (size_t i = 0; i < checker->inputs[side].count; i++) {
-      const tn_declared_shape *shape = tn_shape_of_type(checker->inputs[side].items[i]->type);
+      const tn_declared_shape *shape = tn_declared_shape_of(checker->inputs[side].items[i]->type);
       size_t count = 1;
       for (size_t j = 0; shape && j < shape->dims.count; j++) {
         int64_t size = shape->dims.items[j]->size.value;

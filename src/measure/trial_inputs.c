@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/random.h"
+#include "graph/declared.h"
 #include "measure/subject.h"
 #include "tensor/convert.h"
 
@@ -44,15 +45,8 @@ typedef struct drawing {
   uint64_t state, nudge_state;
 } drawing;
 
-const tn_declared_shape *tn_shape_of_type(const tn_type *type) {
-  return type && type->tensor ? type->tensor->shape : NULL;
-}
-
-// Exporters give unrelated sizes these names.
 static const char *telling_name(const tn_declared_dim *dim) {
-  if (!dim || !dim->name || !*dim->name) return NULL;
-  return strcmp(dim->name, "None") && strcmp(dim->name, "?") && strcmp(dim->name, "-1") ? dim->name
-                                                                                        : NULL;
+  return dim && !tn_size_name_is_placeholder(dim->name) ? dim->name : NULL;
 }
 
 static tn_status remember(tn_arena *arena, tn_map *sizes, const char *name, int64_t size) {
@@ -68,8 +62,8 @@ tn_status tn_trial_fix_size(tn_trial_maker *maker, const tn_declared_dim *dim, i
 tn_status tn_trial_constrain(tn_trial_maker *maker, size_t input, const tn_type *type) {
   if (!maker->constraints) TN_TRY(TN_NEW(maker->arena, maker->constraints, maker->inputs->count));
   maker->constraints[input] = type;
-  const tn_declared_shape *own = tn_shape_of_type(maker->inputs->items[input]->type);
-  const tn_declared_shape *other = tn_shape_of_type(type);
+  const tn_declared_shape *own = tn_declared_shape_of(maker->inputs->items[input]->type);
+  const tn_declared_shape *other = tn_declared_shape_of(type);
   if (!own || !other) return NULL;
   maker->has_conflict |= own->dims.count != other->dims.count;
   for (size_t i = 0; i < TN_MIN(own->dims.count, other->dims.count); i++) {
@@ -249,7 +243,7 @@ static tn_status make_value(drawing *d, const tn_type *type, const tn_type *cons
   if (type && type->tensor) {
     int rank = 0;
     int64_t dims[TN_MAX_RANK];
-    TN_TRY(choose_shape(d, type->tensor->shape, tn_shape_of_type(constraint), &rank, dims));
+    TN_TRY(choose_shape(d, type->tensor->shape, tn_declared_shape_of(constraint), &rank, dims));
     return make_tensor(d, type->tensor->element, rank, dims, value);
   }
   if (!type || !(type->map || type->sequence || type->optional))
@@ -267,7 +261,7 @@ static tn_status make_value(drawing *d, const tn_type *type, const tn_type *cons
 
 static bool has_large_sample(const tn_port_list *inputs) {
   for (size_t i = 0; i < inputs->count; i++) {
-    const tn_declared_shape *shape = tn_shape_of_type(inputs->items[i]->type);
+    const tn_declared_shape *shape = tn_declared_shape_of(inputs->items[i]->type);
     size_t count = 1;
     for (size_t j = 0; shape && j < shape->dims.count; j++)
       count = tn_size_mul(count, (size_t)TN_MAX(shape->dims.items[j]->size.value, 1));

@@ -39,8 +39,6 @@ typedef struct tn_trial_maker {
   size_t element_count;  // Of the last trial.
 } tn_trial_maker;
 
-// NULL unless the type is a tensor's and has a rank.
-const tn_declared_shape *tn_shape_of_type(const tn_type *type);
 // Gives every input's size of the same name as `dim` that size.
 tn_status tn_trial_fix_size(tn_trial_maker *maker, const tn_declared_dim *dim, int64_t size);
 // Where the input leaves a size free and `type` fixes it, that size is used.

@@ -8,7 +8,7 @@
 // A sequence and an optional number their fields alike: the items' is two more than their kind.
 enum { NAME = 1, ITEM_KIND = 2 };
 enum { KEY_TYPE = 2, INTEGER_KEYS = 3, STRING_KEYS = 4, VALUES = 5 };
-enum { DIMS = 1, ELEMENT_TYPE = 2 };
+enum { DIMS = 1, ELEMENT_TYPE = 2, TENSOR_NAME = 8 };
 
 static uint32_t kind_of(tn_dtype type) {
   return type == TN_SEQUENCE ? 3 : type == TN_MAP ? 4 : type == TN_OPTIONAL ? 5 : 1;
@@ -180,14 +180,23 @@ static tn_status put_value(writer *w, const tn_tensor *value) {
   return NULL;
 }
 
+tn_status tn_onnx_put_value(tn_context *context, const tn_tensor *value, const char *name,
+                            tn_output_file *file) {
+  writer w = {.sink.file = file};
+  if (name)
+    tn_wire_put_bytes(&w.sink, tn_dtype_is_container(value->type) ? NAME : TENSOR_NAME,
+                      (tn_bytes){name, strlen(name)});
+  TN_TRY(tn_model_create(context, &w.holder));
+  tn_status status = put_value(&w, value);
+  tn_model_free(w.holder);
+  return status;
+}
+
 tn_status tn_onnx_write_value(tn_context *context, const tn_tensor *value, const char *path) {
   tn_output_file file;
-  writer w = {.sink.file = &file};
   tn_status status = tn_output_open(&file, path);
-  if (!status) status = tn_model_create(context, &w.holder);
-  if (!status) status = put_value(&w, value);
+  if (!status) status = tn_onnx_put_value(context, value, NULL, &file);
   if (!status) status = tn_output_commit(&file);
   tn_output_close(&file);
-  tn_model_free(w.holder);
   return status;
 }

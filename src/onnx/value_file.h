@@ -3,6 +3,7 @@
 #ifndef TN_ONNX_VALUE_FILE_H
 #define TN_ONNX_VALUE_FILE_H
 
+#include "base/output_file.h"
 #include "graph/graph.h"
 
 // A file does not say which message it holds, so `port` does; NULL means a tensor. `name` receives
@@ -13,5 +14,8 @@ tn_status tn_onnx_read_value(tn_context *context, const char *path, const tn_por
 tn_status tn_decode_value(tn_model *holder, tn_bytes encoded, const tn_port_info *port,
                           const char **name, tn_tensor **value);
 tn_status tn_onnx_write_value(tn_context *context, const tn_tensor *value, const char *path);
+// The same into an open file. `name` may be NULL.
+tn_status tn_onnx_put_value(tn_context *context, const tn_tensor *value, const char *name,
+                            tn_output_file *file);
 
 #endif
