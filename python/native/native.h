@@ -15,7 +15,6 @@ extern PyMethodDef session_functions[], model_functions[], shape_functions[], co
 extern PyMethodDef edit_functions[], graph_functions[];
 extern PyMethodDef inspection_functions[], listing_functions[];
 extern PyMethodDef debugging_functions[];
-extern PyMethodDef inspection_functions[];
 extern PyMethodDef cutting_functions[];
 extern PyMethodDef convert_functions[];
 extern PyMethodDef optimize_functions[];

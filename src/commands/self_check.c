@@ -254,13 +254,43 @@ static tn_status failure_of(const tn_trial_maker *maker) {
   return tn_fail(TN_BAD_INPUT, "%s", maker->failure.chars);
 }
 
+// Results that are not copies prove nothing, since the axis may not be a batch.
 static tn_status run_resized(check *c) {
-  tn_trial_maker maker = {&c->checker.arena, &c->checker.inputs[TN_CHANGED]};
-  tn_trial_run run = {0};
+  static const char no_common_size[] = "both models run, but no input has sizes that both take";
+  tn_self_checker *checker = &c->checker;
+  sample *s = &c->samples[0];
+  tn_tensor **others;
+  bool is_spread;
+  TN_TRY(tn_self_check_spread_inputs(checker, s->run.inputs, &others, &is_spread));
+  if (is_spread) {
+    tn_status status = tn_self_check_run(checker, s->run.inputs, &s->run.outputs);
+    if (status) return give_up(c, "the original does not run on copies of a sample", status);
+  }
   TN_TRY(open_side(c, TN_CHANGED));
-  TN_TRY(tn_search_trials(&maker, c->checker.session, &run));
-  if (!run.outputs) return blame_change(failure_of(&maker));
-  return give_up(c, "both models run, but no input has sizes that both take", NULL);
+  if (!is_spread) {
+    tn_trial_maker maker = {&checker->arena, &checker->inputs[TN_CHANGED]};
+    tn_trial_run run = {0};
+    TN_TRY(tn_search_trials(&maker, checker->session, &run));
+    return run.outputs ? give_up(c, no_common_size, NULL) : blame_change(failure_of(&maker));
+  }
+  double error;
+  TN_TRY(blame_change(tn_self_check_run(checker, others, &s->found)));
+  TN_TRY(tn_self_check_match_copies(checker, s->run.outputs, s->found, &error));
+  if (isinf(error)) return give_up(c, no_common_size, NULL);
+  c->outcome->error = error;
+  c->compared = 1;
+  return conclude(c);
+}
+
+// A size of 1 that was made free must take 2 as well.
+static tn_status run_freed(check *c) {
+  tn_tensor **others;
+  tn_tensor **found;
+  bool is_spread;
+  TN_TRY(tn_self_check_spread_inputs(&c->checker, c->samples[0].run.inputs, &others, &is_spread));
+  if (!is_spread) return NULL;
+  if (c->checker.open_side != TN_CHANGED) TN_TRY(open_side(c, TN_CHANGED));
+  return blame_change(tn_self_check_run(&c->checker, others, &found));
 }
 
 static tn_status run_check(check *c) {
@@ -276,7 +306,9 @@ static tn_status run_check(check *c) {
   TN_TRY(find_samples(c));
   if (!c->sample_count)
     return give_up(c, "the original does not run on generated inputs", failure_of(&checker->maker));
-  return checker->maker.has_conflict ? run_resized(c) : compare_samples(c);
+  if (checker->maker.has_conflict) return run_resized(c);
+  TN_TRY(compare_samples(c));
+  return c->samples[0].run.outputs ? run_freed(c) : NULL;
 }
 
 tn_status tn_run_self_check(tn_model *original, tn_model *changed,

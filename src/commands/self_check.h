@@ -9,7 +9,7 @@
 //
 // Inputs and outputs are paired by name, and the rest by position, so renaming needs no mention.
 // Nor does resizing: a size that either model fixes is used for both. Where they fix different
-// sizes, each is run on its own, and the results cannot be compared.
+// sizes, the results are compared only if that axis proves to be a batch, and one size is 1.
 typedef struct tn_self_check_options {
   // Inputs of the original, by its names, that the changed model holds as constants.
   const tn_named_tensor *frozen;

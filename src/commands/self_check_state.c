@@ -125,12 +125,12 @@ static tn_status add_weights(tn_graph *graph, void *state) {
   }
   for (size_t i = 0; i < graph->nodes.count; i++) {
     const tn_node *node = graph->nodes.items[i];
-    const tn_tensor *shape =
-        tn_node_is(node, "ConstantOfShape") ? tn_stored_numbers(tn_node_input(node, 0)) : NULL;
+    tn_numbers shape =
+        tn_stored_numbers(tn_node_is(node, "ConstantOfShape") ? tn_node_input(node, 0) : NULL);
     tn_constant constant;
     size_t count = tn_constant_of_node(node, &constant) ? tn_constant_count(&constant) : 1;
-    for (size_t j = 0; shape && j < shape->count; j++)
-      count = tn_size_mul(count, (size_t)tn_element_integer(shape->type, shape->data, j));
+    for (size_t j = 0; j < shape.count; j++)
+      count = tn_size_mul(count, (size_t)tn_element_integer(shape.type, shape.data, j));
     *total = tn_size_add(*total, count);
   }
   return NULL;

@@ -43,4 +43,13 @@ tn_status tn_self_check_run(tn_self_checker *checker, tn_tensor *const *inputs,
                             tn_tensor ***results);
 void tn_self_checker_free(tn_self_checker *checker);
 
+// Makes `others`, the original's `inputs` at the sizes that the changed model fixes, or at 2 where
+// it frees a size of 1. It changes `inputs` to be copies along the same axes. `is_spread` is false
+// if no size differs, or if copies cannot bridge the difference.
+tn_status tn_self_check_spread_inputs(tn_self_checker *checker, tn_tensor **inputs,
+                                      tn_tensor ***others, bool *is_spread);
+// The relative error between results that are copies of each other; infinite if they do not match.
+tn_status tn_self_check_match_copies(tn_self_checker *checker, tn_tensor *const *expected,
+                                     tn_tensor *const *found, double *error);
+
 #endif

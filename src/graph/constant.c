@@ -37,6 +37,13 @@ bool tn_constant_of_node(const tn_node *node, tn_constant *constant) {
   return value->tensor || value->sparse_tensor || constant->type;
 }
 
+bool tn_constant_of_value(const tn_value *value, tn_constant *constant) {
+  if (!tn_value_is_constant(value)) return value && tn_constant_of_node(value->producer, constant);
+  *constant = value->weight ? tn_constant_of_weight(value->weight)
+                            : tn_constant_of_sparse_weight(value->sparse_weight);
+  return true;
+}
+
 const int64_t *tn_constant_dims(const tn_constant *constant) {
   if (constant->weight) return constant->weight->dims.items;
   return constant->sparse ? constant->sparse->dims.items : &constant->length;

@@ -19,6 +19,8 @@ tn_constant tn_constant_of_weight(tn_weight *weight);
 tn_constant tn_constant_of_sparse_weight(tn_sparse_weight *sparse);
 // False for NULL, another operator, or a Constant whose value is missing or a function's caller's.
 bool tn_constant_of_node(const tn_node *node, tn_constant *constant);
+// Of an initializer or a Constant node's result. False for any other value, or NULL.
+bool tn_constant_of_value(const tn_value *value, tn_constant *constant);
 
 // Lasts as long as `constant`.
 const int64_t *tn_constant_dims(const tn_constant *constant);

@@ -31,8 +31,8 @@ static bool is_quantizing(const tn_node *node) {
 static bool is_random(const tn_node *node) {
   if (tn_node_is(node, "Dropout")) {
     const tn_attribute *is_test = tn_node_attribute(node, "is_test");
-    const tn_tensor *mode = tn_stored_numbers(tn_node_input(node, 2));
-    if (mode && mode->count == 1) return tn_element_real(mode->type, mode->data, 0) != 0;
+    tn_numbers mode = tn_stored_numbers(tn_node_input(node, 2));
+    if (mode.count == 1) return tn_element_real(mode.type, mode.data, 0) != 0;
     return tn_node_input(node, 2) || (is_test && !is_test->integer);
   }
   const tn_operator *op = tn_node_operator(node);
@@ -122,26 +122,28 @@ const tn_node *tn_computing_node(const tn_value *value) {
   return node;
 }
 
-const tn_tensor *tn_stored_numbers(const tn_value *value) {
-  if (!value) return NULL;
-  const tn_attribute *held =
-      tn_node_is(value->producer, "Constant") ? tn_node_attribute(value->producer, "value") : NULL;
-  tn_weight *weight = held ? held->tensor : value->weight;
-  if (!weight || weight->dims.count > 1) return NULL;
+tn_numbers tn_stored_numbers(const tn_value *value) {
+  tn_constant constant;
+  if (!tn_constant_of_value(value, &constant) || constant.rank > 1 || constant.sparse ||
+      tn_dtype_classify((tn_dtype)constant.type) == TN_CLASS_OTHER)
+    return (tn_numbers){0};
+  if (!constant.weight)
+    return (tn_numbers){(tn_dtype)constant.type, constant.elements, tn_constant_count(&constant)};
   tn_tensor *tensor;
-  tn_status status = tn_weight_load(value->graph->model, weight, &tensor);
-  bool is_read = !status && tn_dtype_classify(tensor->type) != TN_CLASS_OTHER;
+  tn_status status = tn_weight_load(value->graph->model, constant.weight, &tensor);
+  tn_numbers numbers =
+      status ? (tn_numbers){0} : (tn_numbers){tensor->type, tensor->data, tensor->count};
   tn_status_free(status);
-  return is_read ? tensor : NULL;
+  return numbers;
 }
 
 tn_output_traits tn_subject_traits(const tn_subject *subject, const tn_value *value) {
   const tn_node *node = tn_computing_node(value);
   tn_output_traits traits = {value_traits(subject, value), node && is_quantizing(node)};
-  const tn_tensor *scales =
-      tn_node_is(node, "DequantizeLinear") ? tn_stored_numbers(tn_node_input(node, 1)) : NULL;
-  for (size_t i = 0; scales && i < scales->count; i++)
-    traits.step = fmax(traits.step, fabs(tn_element_real(scales->type, scales->data, i)));
+  if (!tn_node_is(node, "DequantizeLinear")) return traits;
+  tn_numbers scales = tn_stored_numbers(tn_node_input(node, 1));
+  for (size_t i = 0; i < scales.count; i++)
+    traits.step = fmax(traits.step, fabs(tn_element_real(scales.type, scales.data, i)));
   return traits;
 }
 

@@ -2,7 +2,7 @@
 #ifndef TN_MEASURE_SUBJECT_H
 #define TN_MEASURE_SUBJECT_H
 
-#include "graph/graph.h"
+#include "graph/constant.h"
 #include "measure/difference.h"
 
 // What went into a value.
@@ -45,9 +45,15 @@ tn_output_traits tn_merge_traits(tn_output_traits a, tn_output_traits b);
 // steps after quantization, and none for integers.
 double tn_default_bound(tn_output_traits traits, const tn_difference *difference);
 
-// The elements of a scalar or a vector in a weight or a Constant node; NULL for any other value, or
-// if they cannot be read.
-const tn_tensor *tn_stored_numbers(const tn_value *value);
+typedef struct tn_numbers {
+  tn_dtype type;
+  const void *data;
+  size_t count;
+} tn_numbers;
+
+// The elements of a constant scalar or vector. There are none for any other value, or if they
+// cannot be read.
+tn_numbers tn_stored_numbers(const tn_value *value);
 // Goes back through the nodes that only rearrange or cast a value. NULL if no node makes it.
 const tn_node *tn_computing_node(const tn_value *value);
 

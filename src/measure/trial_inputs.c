@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "graph/declared.h"
+#include "measure/required_sizes.h"
 #include "measure/subject.h"
 #include "tensor/convert.h"
 
@@ -108,6 +109,8 @@ static tn_status choose_shape(drawing *d, const tn_declared_shape *shape,
     return tn_fail(TN_UNSUPPORTED, "its rank is over the limit of %d", TN_MAX_RANK);
   *rank = shape ? (int)shape->dims.count : guesses[d->trial->sizes].unknown_rank;
   d->maker->uses_sizes |= !shape;
+  int64_t required[TN_MAX_RANK] = {0};
+  tn_find_required_sizes(d->input, *rank, required);
   size_t fixed_count = 1;
   size_t count = 1;
   for (int i = 0; i < *rank; i++) {
@@ -121,7 +124,7 @@ static tn_status choose_shape(drawing *d, const tn_declared_shape *shape,
     } else {
       d->maker->uses_sizes = true;
       known = name ? tn_map_get_name(&d->guessed, name) : NULL;
-      dims[i] = known ? *known : guess_size(d, name, i, *rank);
+      dims[i] = known ? *known : required[i] ? required[i] : guess_size(d, name, i, *rank);
       if (name && !known) TN_TRY(remember(d->arena, &d->guessed, name, dims[i]));
     }
     count = tn_size_mul(count, (size_t)dims[i]);
@@ -135,10 +138,10 @@ static tn_status choose_shape(drawing *d, const tn_declared_shape *shape,
 static bool find_tested_value(const tn_value *input, double *tested) {
   for (const tn_use *use = input->uses; use; use = use->next) {
     if (!tn_node_is(use->node, "Equal") || use->node->inputs.count != 2) continue;
-    const tn_tensor *other =
+    tn_numbers other =
         tn_stored_numbers(use->node->inputs.items[use->node->inputs.items[0] == input]);
-    if (!other || other->count != 1) continue;
-    *tested = tn_element_real(other->type, other->data, 0);
+    if (other.count != 1) continue;
+    *tested = tn_element_real(other.type, other.data, 0);
     return true;
   }
   return false;

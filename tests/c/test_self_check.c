@@ -1,5 +1,6 @@
 // The check of a rewritten model against its original: it must refuse wrong rewrites only.
 #include <stdio.h>
+#include <string.h>
 
 #include "commands/self_check.h"
 #include "support.h"
@@ -55,10 +56,10 @@ static void halves_and_quantized_outputs_have_their_own_bounds(void **state) {
 #define HALF(k) VECTOR "<float k = {" #k "}> {t = Mul(x, k) h = Cast<to=10>(t) y = Cast<to=1>(h)}"
   assert_matched(HALF(1), HALF(1.005));
   assert_refused(HALF(1), HALF(1.03), "differs");
-#define QUANTIZED(k)    \
-  VECTOR                \
-      "<float k = {" #k \
-      "}, float s = {0.01}> {t = Add(x, k) q = QuantizeLinear(t, s) y = DequantizeLinear(q, s)}"
+#define QUANTIZED(k) \
+  VECTOR             \
+  "<float k = {" #k  \
+  "}, float s = {0.01}> {t = Add(x, k) q = QuantizeLinear(t, s) y = DequantizeLinear(q, s)}"
   assert_matched(QUANTIZED(1), QUANTIZED(1.015));
   assert_refused(QUANTIZED(1), QUANTIZED(1.06), "differs");
 }
@@ -188,6 +189,22 @@ static void another_fixed_batch_is_compared_on_copies_of_a_sample(void **state) 
                  "the result does not");
 }
 
+static void a_freed_batch_must_run(void **state) {
+  (void)state;
+  assert_matched(BATCH(1, "Neg"), BATCH(n, "Neg"));
+  assert_refused(BATCH(1, "Identity"),
+                 "(float[n,9] x) => (float[n,9] y) <int64[2] s = {1, 9}> {y = Reshape(x, s)}",
+                 "the result does not");
+}
+
+static void free_sizes_follow_the_weights(void **state) {
+  (void)state;
+  const char *dense =
+      "(float[?,?] x) => (float[?,1] y) <float[1,5] w = {1, 2, 3, 4, 5}>"
+      " {t = Relu(x) y = Gemm<transB=1>(t, w)}";
+  assert_matched(dense, dense);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(the_bound_is_a_share_of_the_magnitude),
@@ -202,6 +219,8 @@ int main(void) {
       TEST(the_parts_of_a_concat_are_judged_apart),
       TEST(an_ill_conditioned_model_is_bound_by_its_own_miss),
       TEST(random_operators),
+      TEST(a_freed_batch_must_run),
+      TEST(free_sizes_follow_the_weights),
       TEST(what_cannot_be_checked_says_why),
       TEST(renamed_resized_and_frozen_inputs),
       TEST(another_fixed_batch_is_compared_on_copies_of_a_sample),

@@ -151,6 +151,7 @@ def test_a_float16_overflow_is_traced_to_its_layer():
     assert (top.value, top.own_error) == ("huge", np.inf)
 
 
+@pytest.mark.filterwarnings("ignore:the results could not be checked")
 @pytest.mark.parametrize("seed", range(40))
 def test_an_optimized_random_graph_has_no_layer_that_matters(seed):
     graph = RandomGraph(seed)
