@@ -1,6 +1,6 @@
 #include "measure/required_sizes.h"
 
-#include "measure/subject.h"
+#include "graph/constant.h"
 
 // This also bounds the depth of the recursion.
 enum { MAX_READERS = 32 };
@@ -35,11 +35,6 @@ typedef struct walk {
   int readers_left;
 } walk;
 
-static int64_t attribute_or(const tn_node *node, const char *name, int64_t fallback) {
-  const tn_attribute *attribute = tn_node_attribute(node, name);
-  return attribute ? attribute->integer : fallback;
-}
-
 static void require(walk *w, int axis, const tn_constant *weight, int weight_axis, int64_t factor) {
   if (axis < 0) axis += w->rank;
   if (weight_axis < 0) weight_axis += (int)weight->rank;
@@ -52,9 +47,9 @@ static void require(walk *w, int axis, const tn_constant *weight, int weight_axi
 static void apply_rules(walk *w, const tn_node *node, const tn_constant *weight) {
   for (size_t i = 0; i < TN_COUNT_OF(rules); i++) {
     if (!tn_node_is(node, rules[i].op_type)) continue;
-    require(w, rules[i].axis - (attribute_or(node, "transA", 0) != 0), weight,
-            rules[i].weight_axis + (attribute_or(node, "transB", 0) != 0),
-            tn_node_is(node, "Conv") ? attribute_or(node, "group", 1) : 1);
+    require(w, rules[i].axis - (tn_int_attribute(node, "transA", 0) != 0), weight,
+            rules[i].weight_axis + (tn_int_attribute(node, "transB", 0) != 0),
+            tn_node_is(node, "Conv") ? tn_int_attribute(node, "group", 1) : 1);
   }
 }
 

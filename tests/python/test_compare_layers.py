@@ -96,8 +96,8 @@ def test_a_culprit_is_measured_among_more_layers_than_reruns():
 
 def test_effects_are_measured_on_the_worst_sample():
     def model(high, low):
-        return parse(f"""g (float[1] x) => (float[1] y) <float a = {{{high}}}, float b = {{{low}}}> {{
-            p = Min(x, a) y = Max(p, b) }}""")
+        return parse(f"""g (float[1] x) => (float[1] y)
+            <float a = {{{high}}}, float b = {{{low}}}> {{ p = Min(x, a) y = Max(p, b) }}""")
 
     samples = [{"x": np.float32([x])} for x in (10, -10, 0)]
     found = api.compare(model(5, -5), model(4, -1), samples=samples, layers=True)
