@@ -63,6 +63,33 @@ static tn_value *build_stretched(editor *e, tn_value *operand, const tn_size_edi
   return TN_BUILD(&e->b, "Expand", operand, build_list(e, shape, edit->count, NULL, TN_INT64));
 }
 
+static tn_value *build_transposed(editor *e, tn_value *operand, const tn_size_edit *edit) {
+  int64_t order[TN_MAX_RANK];
+  for (int i = 0; i < edit->count; i++) {
+    if (i > edit->axis)
+      order[i] = i;
+    else if (edit->kind == TN_EDIT_TO_FRONT)
+      order[i] = i ? i - 1 : edit->axis;
+    else
+      order[i] = i < edit->axis ? i + 1 : 0;
+  }
+  tn_value *transposed = TN_BUILD(&e->b, "Transpose", operand);
+  tn_build_ints(&e->b, "perm", order, (size_t)edit->count);
+  return transposed;
+}
+
+static tn_status transpose_result(editor *e, tn_node *node, const tn_size_edit *edit) {
+  tn_value *result = node->outputs.items[0];
+  tn_value *interim;
+  TN_TRY(tn_graph_add_value(node->graph, result->name, &interim));
+  tn_value_detach(result);
+  node->outputs.items[0] = interim;
+  interim->producer = node;
+  build_transposed(e, interim, edit);
+  tn_build_result(&e->b, result);
+  return e->b.error;
+}
+
 static tn_status apply_edit(editor *e, tn_node *node, const tn_size_edit *edit, tn_dtype type) {
   if (edit->attribute) {
     int64_t numbers[TN_MAX_RANK];
@@ -77,6 +104,8 @@ static tn_status apply_edit(editor *e, tn_node *node, const tn_size_edit *edit, 
     case TN_EDIT_LIST: operand = build_list(e, edit->entries, edit->count, operand, type); break;
     case TN_EDIT_NARROW: operand = build_entries_at(e, operand, 0, edit->axis); break;
     case TN_EDIT_STRETCH: operand = build_stretched(e, operand, edit); break;
+    case TN_EDIT_TO_FRONT: operand = build_transposed(e, operand, edit); break;
+    case TN_EDIT_FROM_FRONT: return transpose_result(e, node, edit);
   }
   TN_TRY(e->b.error);
   // A 0 now copies the input's size. No target that was edited had a 0 that meant itself.

@@ -149,6 +149,8 @@ static tn_status match_loop_states(tn_size_trace *trace, const tn_node *node) {
     for (int axis = 0; axis < tn_new_facts(trace, state)->rank; axis++) {
       leader lead = leader_at(trace, next, axis);
       lead.layout = tn_layout_outside(trace, node, lead.layout);
+      if (lead.layout && lead.layout->factors.count == 1 && lead.layout->factors.items[0].old != lead.old)
+        continue;
       TN_TRY(match(trace, node, i, axis, lead, false));
     }
   }

@@ -2,11 +2,15 @@
 //
 // The elements keep their order, so a factor belongs to the axis whose span of positions holds its
 // own. One that was 1 has no span, and where it sits between two axes custom has to decide.
+#include <stdlib.h>
+
 #include "passes/size_trace.h"
 
 typedef struct reshaping {
   tn_size_trace *trace;
   const tn_node *node;
+  tn_operand old_input, input;
+  tn_traced_value traced_input;
   const tn_operand *old;  // The result as it was,
   tn_operand *now;        // and as it would be without an edit.
   tn_ints target;
@@ -16,6 +20,7 @@ typedef struct reshaping {
   tn_axis_layout *layouts[TN_MAX_RANK];
   uint32_t absorbing;  // The axes that take up a factor which is split among several.
   int last_axis;       // Where the last factor went.
+  bool moves_batch;
 } reshaping;
 
 // A factor of the input, with the product of the old sizes before it.
@@ -38,11 +43,14 @@ static bool ends_after(const reshaping *r, int axis, const placed *p) {
   return tn_size_divides(r->trace, p->end, r->starts[axis + 1]);
 }
 
+static bool feeds_time_first(const reshaping *r) {
+  const tn_node *user = tn_value_only_user(r->node->outputs.items[0]);
+  return tn_node_is_recurrent(user) && !tn_int_attribute(user, "layout", 0);
+}
+
 // Among several axes of size 1, factors keep their order.
 static int preferred_unit(const reshaping *r, const placed *p) {
-  const tn_node *user = tn_value_only_user(r->node->outputs.items[0]);
-  if (p->factor.is_batch && tn_node_is_recurrent(user) && !tn_int_attribute(user, "layout", 0))
-    return 1;
+  if (p->factor.is_batch && !r->moves_batch && feeds_time_first(r)) return 1;
   return p->is_last && !p->factor.is_batch ? TN_MAX_RANK : p->units_before;
 }
 
@@ -111,11 +119,10 @@ static tn_status place(reshaping *r, const placed *p) {
 }
 
 static tn_status place_factors(reshaping *r) {
-  const tn_value *input = r->node->inputs.items[0];
-  const tn_operand *old = tn_old_facts(r->trace, input);
+  const tn_operand *old = &r->old_input;
   placed p = {.start = 1};
   for (int axis = 0; axis < old->rank; axis++) {
-    const tn_axis_layout *layout = tn_traced(r->trace, input)->axes[axis];
+    const tn_axis_layout *layout = r->traced_input.axes[axis];
     for (size_t i = 0; i < (layout ? layout->factors.count : 1); i++) {
       p.factor = layout ? layout->factors.items[i] : (tn_size_factor){old->dims[axis]};
       p.end = tn_dim_mul(r->trace->symbols, p.start, p.factor.old);
@@ -131,7 +138,7 @@ static tn_status place_factors(reshaping *r) {
 }
 
 static bool already_fits(const reshaping *r) {
-  const tn_operand *input = tn_new_facts(r->trace, r->node->inputs.items[0]);
+  const tn_operand *input = &r->input;
   if (r->open_axis < 0 && tn_dim_product(r->trace->symbols, input->dims, input->rank) ==
                               tn_dim_product(r->trace->symbols, r->now->dims, r->now->rank))
     return true;
@@ -144,7 +151,7 @@ static bool already_fits(const reshaping *r) {
 // A 0 or a -1 says it if possible, so that the target stays a constant.
 static tn_status rewrite_target(reshaping *r, uint32_t stale) {
   tn_size_edit edit = tn_list_edit(r->node, "shape", 1, &r->target);
-  const tn_operand *input = tn_new_facts(r->trace, r->node->inputs.items[0]);
+  const tn_operand *input = &r->input;
   int open = r->open_axis;
   bool may_open = open < 0;
   if (open >= 0 && !r->layouts[open] && !(r->absorbing >> open & 1)) {
@@ -193,15 +200,72 @@ static tn_status follow_target(reshaping *r) {
   return NULL;
 }
 
+// Simplifiers turn a Transpose that only moves an axis of size 1 into a Reshape. That is what this
+// was if the result has an axis of size 1, but none where the batch would fall.
+static bool hides_transpose(const reshaping *r, int *from, int *to) {
+  if (!r->target.constant || !tn_operand_is_concrete(r->old) ||
+      !tn_operand_is_concrete(&r->old_input))
+    return false;
+  *from = *to = -1;
+  for (int axis = 0; axis < r->input.rank; axis++) {
+    if (!tn_layout_has_batch(r->traced_input.axes[axis])) continue;
+    if (*from >= 0 || r->old_input.dims[axis] != 1) return false;
+    *from = axis;
+  }
+  for (int axis = r->old->rank; *from >= 0 && axis--;) {
+    if (r->old->dims[axis] != 1) continue;
+    if (tn_operand_span(r->old, 0, axis) == tn_operand_span(&r->old_input, 0, *from)) return false;
+    if (*to != 1 || !feeds_time_first(r)) *to = axis;
+  }
+  return *to >= 0;
+}
+
+static void move_item(void *items, size_t size, int from, int to) {
+  char *bytes = items;
+  char moved[sizeof(tn_dim)];
+  memcpy(moved, bytes + (size_t)from * size, size);
+  memmove(bytes + (size_t)(from < to ? from : to + 1) * size,
+          bytes + (size_t)(from < to ? from + 1 : to) * size, (size_t)abs(from - to) * size);
+  memcpy(bytes + (size_t)to * size, moved, size);
+}
+
+// Each sample is reshaped with the batch in front, which gives what it got alone.
+static tn_status move_batch(reshaping *r, int from, int to) {
+  tn_operand old = *r->old;
+  move_item(r->old_input.dims, sizeof(tn_dim), from, 0);
+  move_item(r->input.dims, sizeof(tn_dim), from, 0);
+  move_item(r->traced_input.axes, sizeof(void *), from, 0);
+  move_item(old.dims, sizeof(tn_dim), to, 0);
+  tn_copy_shape(r->now, &old);
+  r->old = &old;
+  r->target.items = old.dims;
+  r->moves_batch = true;
+  tn_status status = follow_target(r);
+  r->old = NULL;
+  r->target.items = NULL;
+  TN_TRY(status);
+  move_item(r->now->dims, sizeof(tn_dim), 0, to);
+  move_item(r->trace->values[r->node->outputs.items[0]->id].axes, sizeof(void *), 0, to);
+  if (from)
+    TN_TRY(tn_plan_edit(r->trace, r->node,
+                        &(tn_size_edit){TN_EDIT_TO_FRONT, .count = r->input.rank, .axis = from}));
+  if (!to) return NULL;
+  return tn_plan_edit(r->trace, r->node,
+                      &(tn_size_edit){TN_EDIT_FROM_FRONT, .count = old.rank, .axis = to});
+}
+
 tn_status tn_trace_reshape(tn_size_trace *trace, const tn_node *node) {
   const tn_value *input = node->inputs.items[0];
-  reshaping r = {trace, node, tn_old_facts(trace, node->outputs.items[0]),
+  reshaping r = {trace, node, *tn_old_facts(trace, input), *tn_new_facts(trace, input), *tn_traced(trace, input), tn_old_facts(trace, node->outputs.items[0]),
                  tn_result_facts(trace, node), .open_axis = -1};
   TN_TRY(tn_traced_list(trace, node, "shape", 1, false, &r.target));
   if (!tn_traced(trace, input)->follows || !r.target.items || r.old->rank != r.target.count)
     return NULL;
-  int rank = tn_new_facts(trace, input)->rank;
-  if (rank >= 0 && rank == tn_old_facts(trace, input)->rank) return follow_target(&r);
+  if (r.input.rank >= 0 && r.input.rank == r.old_input.rank) {
+    int from;
+    int to;
+    return hides_transpose(&r, &from, &to) ? move_batch(&r, from, to) : follow_target(&r);
+  }
   if (!r.target.count || r.target.items[0] <= 0) return NULL;
   return tn_cannot_follow(node, "its target is fixed, and the shape of '%s' cannot be worked out",
                           input->name);

@@ -108,6 +108,9 @@ const tn_axis_layout *tn_layout_outside(tn_size_trace *trace, const tn_node *rea
                                         const tn_axis_layout *layout) {
   if (!layout || if_visible(layout, reader->graph)) return layout;
   tn_dim size = tn_layout_size(trace, layout);
+  // Inside a loop, a state that grows to the batch is only known to be of some size.
+  if (tn_layout_has_batch(layout) && layout->factors.count == 1 && trace->batches.count == 1)
+    size = trace->batches.items[0];
   return if_visible(tn_map_get(&trace->by_size, &size, sizeof size), reader->graph);
 }
 
@@ -180,6 +183,9 @@ static tn_status lay_out_axis(tn_size_trace *trace, const tn_node *node, const t
   }
   if (layout) return NULL;
   bool is_batch = tn_layout_has_batch(before);
+  for (size_t i = 1; node && i < node->inputs.count; i++)
+    if (tn_new_facts(trace, node->inputs.items[i])->rank == now->rank)
+      is_batch |= tn_layout_has_batch(tn_traced(trace, node->inputs.items[i])->axes[axis]);
   for (size_t i = 0; i < trace->batches.count; i++)
     is_batch |= tn_size_divides(trace, trace->batches.items[i], size);
   tn_dim old = tn_old_facts(trace, value)->dims[axis];

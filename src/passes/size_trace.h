@@ -35,13 +35,15 @@ typedef enum tn_size_edit_kind {
   TN_EDIT_LIST,     // A list of integers gets new entries.
   TN_EDIT_NARROW,   // An operand that repeats along `axis` is cut to size 1 there.
   TN_EDIT_STRETCH,  // One of size 1 is repeated to the size of `layout`.
+  TN_EDIT_TO_FRONT,    // The operand's `axis` becomes its first.
+  TN_EDIT_FROM_FRONT,  // The result's first axis moves to `axis`.
 } tn_size_edit_kind;
 
 typedef struct tn_size_edit {
   tn_size_edit_kind kind;
   size_t input;
   const char *attribute;  // Of a list that is no input in this opset.
-  int count;
+  int count;  // Of the entries, or else the rank.
   tn_list_entry entries[TN_MAX_RANK];
   int axis;
   const tn_axis_layout *layout;
