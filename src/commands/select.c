@@ -1,5 +1,6 @@
 #include "tenon/select.h"
 
+#include "graph/constant.h"
 #include "graph/declared.h"
 #include "graph/edit.h"
 #include "graph/names.h"
@@ -23,6 +24,8 @@ typedef struct cut {
   TN_LIST(tn_value *) pending;
   tn_text lacking;
   size_t lacking_count;
+  tn_inference inference;  // Of the model itself, which saves the survey's copy.
+  bool has_tried_inference;
   tn_survey survey;
 } cut;
 
@@ -113,13 +116,40 @@ static tn_status mark_needs(cut *c) {
                  c->lacking_count > 1 ? "s" : "", c->lacking.chars);
 }
 
+static tn_status count_held_elements(tn_graph *graph, void *state) {
+  size_t *count = state;
+  tn_constant held;
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    if (tn_constant_of_node(graph->nodes.items[i], &held))
+      *count = tn_size_add(*count, tn_constant_count(&held));
+  return NULL;
+}
+
+// Only a survey looks into functions, and leaves the tensors of Constant nodes in the file.
+static tn_status try_inference(cut *c) {
+  enum { CHEAP_TO_COPY = 1 << 20 };
+  c->has_tried_inference = true;
+  size_t held = 0;
+  TN_TRY(tn_graph_visit_all(c->model->graph, count_held_elements, &held));
+  if (c->model->functions.count || held > CHEAP_TO_COPY) return NULL;
+  c->inference.symbols.takes_as_meant = true;
+  return tn_infer_leniently(&c->inference, c->model->graph);
+}
+
+static tn_status infer_type(cut *c, const tn_value *value, tn_type **type) {
+  tn_arena *arena = &c->model->arena;
+  if (!c->has_tried_inference) TN_TRY(try_inference(c));
+  TN_TRY(tn_declare_type(&c->inference, tn_known_facts(&c->inference, value), arena, type));
+  if (tn_type_is_complete(*type)) return NULL;
+  if (!c->survey.copy) TN_TRY(tn_survey_start(&c->survey, c->model, true));
+  return tn_declare_type(&c->survey.inference, tn_survey_facts(&c->survey, value), arena, type);
+}
+
 // Annotations go stale as models are edited, so inference has the first word about inner values.
 static tn_status type_port(cut *c, tn_port *port, bool is_own) {
   if (is_own && tn_type_is_complete(port->type)) return NULL;
-  if (!c->survey.copy) TN_TRY(tn_survey_start(&c->survey, c->model, true));
   tn_type *declared = port->type;
-  TN_TRY(tn_declare_type(&c->survey.inference, tn_survey_facts(&c->survey, port->value),
-                         &c->model->arena, &port->type));
+  TN_TRY(infer_type(c, port->value, &port->type));
   tn_type_complete(&port->type, declared);
   if (tn_type_is_complete(port->type) || !c->options->on_note) return NULL;
   tn_text note = {0};
@@ -240,7 +270,9 @@ tn_status tn_select(tn_model *model, const tn_select_options *options) {
   static const tn_select_options defaults;
   cut c = {model, options ? options : &defaults, {model->arena.context}};
   TN_TRY(tn_edit_finish(model));
+  tn_inference_start(&c.inference, model);
   tn_status status = select_part(&c);
+  tn_inference_free(&c.inference);
   tn_survey_free(&c.survey);
   tn_arena_free(&c.arena);
   return status;

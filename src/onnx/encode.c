@@ -31,7 +31,8 @@ static void put_child(tn_encoder *encoder, const tn_field *field, const void *ch
 
 static bool is_zero(const char *item, size_t size) {
   static const char zeros[sizeof(tn_bytes)];
-  return !memcmp(item, zeros, size);
+  // The usual size is spelled out so that the compiler inlines it.
+  return size == sizeof(void *) ? !pointer_at(item) : !memcmp(item, zeros, size);
 }
 
 static bool is_present(const tn_field *field, const char *item, const tn_extras *extras) {

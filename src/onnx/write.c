@@ -32,7 +32,8 @@ typedef struct writer {
   tn_arena scratch;  // For one weight's decoded elements.
   tn_map rewrites;   // By the original's address.
   tn_map pinned;     // Likewise: weights that other readers look for only inside the model.
-  bool over_limit;
+  uint64_t inner_bytes;  // Of the weights that are inside so far.
+  bool has_external, over_limit;
   // What was copied from a mapped file and is still in memory.
   const tn_buffer *resident_file;
   const char *resident_start, *resident_end;
@@ -121,7 +122,12 @@ static tn_status embed_elements(writer *w, const tn_weight *weight) {
 static tn_status embed_weight(tn_weight *weight, void *state) {
   writer *w = state;
   bool changes = weight->is_external ? w->placement == TN_PLACE_INSIDE : weight->in_memory;
-  return changes ? embed_elements(w, weight) : NULL;
+  if (changes) TN_TRY(embed_elements(w, weight));
+  const tn_weight *written = changes ? substitute(w, weight) : weight;
+  for (size_t i = 0; i < written->extras.fields.count; i++)
+    w->inner_bytes += written->extras.fields.items[i].size;
+  w->has_external |= written->is_external != 0;
+  return NULL;
 }
 
 static tn_status add_property(writer *w, tn_weight *written, const char *key, const char *value) {
@@ -195,7 +201,8 @@ static uint64_t encode(writer *w, tn_output_file *file) {
 
 static tn_status place_weights(writer *w) {
   TN_TRY(tn_visit_weights(&tn_model_message, w->model, embed_weight, w));
-  uint64_t size = encode(w, NULL);
+  // Measuring costs as much as writing, and a model with few weights is far from the limit.
+  uint64_t size = w->inner_bytes > MAX_PROTOBUF_SIZE / 8 ? encode(w, NULL) : w->inner_bytes;
   w->over_limit = size > MAX_PROTOBUF_SIZE;
   if (w->placement == TN_PLACE_INSIDE && w->over_limit)
     return tn_fail(TN_OVER_LIMIT,
@@ -203,7 +210,9 @@ static tn_status place_weights(writer *w) {
                    " bytes, and protobuf allows 2 GB",
                    size);
   if (w->placement == TN_PLACE_INSIDE) return NULL;
-  if (w->over_limit || w->placement == TN_PLACE_OUTSIDE) TN_TRY(tn_pin_weights(w->model, w->over_limit, &w->arena, &w->pinned));
+  bool moves = w->over_limit || w->placement == TN_PLACE_OUTSIDE;
+  if (!moves && !w->has_external) return NULL;
+  if (moves) TN_TRY(tn_pin_weights(w->model, w->over_limit, &w->arena, &w->pinned));
   return tn_visit_weights(&tn_model_message, w->model, place_weight, w);
 }
 

@@ -33,7 +33,7 @@ static const axis_rule axis_rules[] = {
     {"Trilu", -2, true},
 };
 
-static uint32_t batch_axes(const tn_size_trace *trace, const tn_value *value) {
+uint32_t tn_batch_axes(const tn_size_trace *trace, const tn_value *value) {
   uint32_t axes = 0;
   for (int axis = 0; axis < TN_MAX_RANK; axis++)
     axes |= (uint32_t)tn_layout_has_batch(tn_traced(trace, value)->axes[axis]) << axis;
@@ -81,10 +81,11 @@ static uint32_t mixed_axes(tn_size_trace *trace, const tn_node *node) {
   // Indices that do not grow with the batch reach only its first sample.
   bool has_fixed_indices = !tn_traced(trace, tn_node_input(node, 1))->follows;
   if (tn_node_is(node, "ScatterND") || tn_node_is(node, "GatherND")) {
+    if (trace->nodes[node->id].edits.count) return 0;
     tn_dim depth = second->rank > 0 ? second->dims[second->rank - 1] : 0;
     if (tn_int_attribute(node, "batch_dims", 0) || depth <= 0 || depth > TN_MAX_RANK) return 0;
     // Computed indices address the batch rightly only if they count along it.
-    return has_fixed_indices || !batch_axes(trace, tn_node_input(node, 1)) ? (1U << depth) - 1 : 0;
+    return has_fixed_indices || !tn_batch_axes(trace, tn_node_input(node, 1)) ? (1U << depth) - 1 : 0;
   }
   if (has_fixed_indices && (tn_node_is(node, "ScatterElements") || tn_node_is(node, "Scatter")))
     return ~0U;
@@ -101,14 +102,14 @@ static uint32_t mixed_axes(tn_size_trace *trace, const tn_node *node) {
 tn_status tn_check_samples_stay_apart(tn_size_trace *trace, const tn_node *node) {
   const tn_operator *op = tn_node_operator(node);
   if (!trace->batches.count || op->flags & TN_OPERATOR_READS_SHAPE_ONLY) return NULL;
-  uint32_t mixed = batch_axes(trace, tn_node_input(node, 0));
+  uint32_t mixed = tn_batch_axes(trace, tn_node_input(node, 0));
   if (mixed) mixed &= mixed_axes(trace, node);
   if (mixed)
     return tn_cannot_follow(node, "it works across axis %d, and would mix the samples of a batch",
                             __builtin_ctz(mixed));
   int most_in = 0;
   for (size_t i = 0; i < node->inputs.count; i++)
-    most_in = TN_MAX(most_in, __builtin_popcount(batch_axes(trace, node->inputs.items[i])));
+    most_in = TN_MAX(most_in, __builtin_popcount(tn_batch_axes(trace, node->inputs.items[i])));
   if (!most_in || op->flags & TN_OPERATOR_DYNAMIC) return NULL;
   int most_out = 0;
   for (size_t i = 0; i < node->outputs.count; i++) {
@@ -117,7 +118,7 @@ tn_status tn_check_samples_stay_apart(tn_size_trace *trace, const tn_node *node)
     if (output && (facts->rank < 0 || facts->rank != tn_old_facts(trace, output)->rank ||
                    tn_dtype_is_container(facts->type)))
       return NULL;
-    most_out = TN_MAX(most_out, __builtin_popcount(batch_axes(trace, output)));
+    most_out = TN_MAX(most_out, __builtin_popcount(tn_batch_axes(trace, output)));
   }
   if (most_out == most_in) return NULL;
   return tn_cannot_follow(node, "it would %s the samples of a batch",

@@ -78,6 +78,23 @@ static tn_value *build_transposed(editor *e, tn_value *operand, const tn_size_ed
   return transposed;
 }
 
+// A Reshape adds or drops the last axis, since it is spelled alike in every opset.
+static tn_value *build_traded(editor *e, tn_value *operand, const tn_size_edit *edit) {
+  size_t rank = (size_t)edit->count;
+  int64_t order[TN_MAX_RANK];
+  int64_t target[TN_MAX_RANK] = {0};
+  for (size_t i = 0; i < rank; i++) order[i] = (int64_t)i;
+  order[edit->axis] = edit->count;
+  order[rank] = edit->axis;
+  target[rank] = 1;
+  if (edit->kind == TN_EDIT_TO_BACK)
+    operand = TN_BUILD(&e->b, "Reshape", operand, tn_build_list(&e->b, target, rank + 1));
+  operand = TN_BUILD(&e->b, "Transpose", operand);
+  tn_build_ints(&e->b, "perm", order, rank + 1);
+  if (edit->kind == TN_EDIT_TO_BACK) return operand;
+  return TN_BUILD(&e->b, "Reshape", operand, tn_build_list(&e->b, target, rank));
+}
+
 static tn_status transpose_result(editor *e, tn_node *node, const tn_size_edit *edit) {
   tn_value *result = node->outputs.items[0];
   tn_value *interim;
@@ -85,7 +102,7 @@ static tn_status transpose_result(editor *e, tn_node *node, const tn_size_edit *
   tn_value_detach(result);
   node->outputs.items[0] = interim;
   interim->producer = node;
-  build_transposed(e, interim, edit);
+  (edit->kind == TN_EDIT_FROM_FRONT ? build_transposed : build_traded)(e, interim, edit);
   tn_build_result(&e->b, result);
   return e->b.error;
 }
@@ -104,7 +121,13 @@ static tn_status apply_edit(editor *e, tn_node *node, const tn_size_edit *edit, 
     case TN_EDIT_LIST: operand = build_list(e, edit->entries, edit->count, operand, type); break;
     case TN_EDIT_NARROW: operand = build_entries_at(e, operand, 0, edit->axis); break;
     case TN_EDIT_STRETCH: operand = build_stretched(e, operand, edit); break;
+    case TN_EDIT_REGROUP:
+      operand = TN_BUILD(&e->b, "Reshape", operand,
+                         build_list(e, edit->entries, edit->count, NULL, TN_INT64));
+      break;
     case TN_EDIT_TO_FRONT: operand = build_transposed(e, operand, edit); break;
+    case TN_EDIT_TO_BACK: operand = build_traded(e, operand, edit); break;
+    case TN_EDIT_FROM_BACK:
     case TN_EDIT_FROM_FRONT: return transpose_result(e, node, edit);
   }
   TN_TRY(e->b.error);

@@ -196,3 +196,52 @@ tn_status tn_trace_operands(tn_size_trace *trace, const tn_node *node, tn_status
   while (count--) *facts[count] = saved[count];
   return NULL;
 }
+
+// Where an operand has the batch of one, or could be repeated to it. -1 if neither.
+static int sample_axis(const tn_size_trace *trace, const tn_value *value) {
+  const tn_operand *old = tn_old_facts(trace, value);
+  uint32_t axes = tn_batch_axes(trace, value);
+  if (old->rank < 1 || old->rank == TN_MAX_RANK || tn_new_facts(trace, value)->rank != old->rank)
+    return -1;
+  if (axes) return axes & (axes - 1) || old->dims[__builtin_ctz(axes)] != 1 ? -1 : __builtin_ctz(axes);
+  return old->dims[0] == 1 && !tn_traced(trace, value)->is_data ? 0 : -1;
+}
+
+// The batch goes to a last axis of its own, which the indices never reach and so take whole.
+tn_status tn_trace_indexing(tn_size_trace *trace, const tn_node *node, bool *is_planned) {
+  enum { DATA, INDICES, UPDATES };
+  bool scatters = tn_node_is(node, "ScatterND");
+  *is_planned = false;
+  if (!scatters && (!tn_node_is(node, "GatherND") || tn_int_attribute(node, "batch_dims", 0)))
+    return NULL;
+  const tn_value *result = tn_node_output(node, 0);
+  const tn_operand *old = tn_old_facts(trace, result);
+  if (!result || tn_traced(trace, node->inputs.items[INDICES])->follows) return NULL;
+  // What is gathered keeps its old shape, so no other size of the data may change.
+  for (int axis = 0; !scatters && axis < TN_MAX_RANK; axis++) {
+    const tn_axis_layout *layout = tn_traced(trace, node->inputs.items[DATA])->axes[axis];
+    if (layout && !tn_layout_has_batch(layout)) return NULL;
+  }
+  size_t end = scatters ? UPDATES : DATA;
+  int axes[UPDATES + 1];
+  leader lead = {0};
+  for (size_t i = DATA; i <= end; i += UPDATES) {
+    axes[i] = sample_axis(trace, node->inputs.items[i]);
+    if (axes[i] < 0) return NULL;
+    if (tn_batch_axes(trace, node->inputs.items[i]))
+      lead = leader_at(trace, node->inputs.items[i], axes[i]);
+  }
+  int place = scatters ? axes[DATA] : 0;
+  if (!lead.layout || old->rank <= place || old->rank == TN_MAX_RANK || old->dims[place] != 1)
+    return NULL;
+  for (size_t i = DATA; i <= end; i += UPDATES) {
+    int rank = tn_old_facts(trace, node->inputs.items[i])->rank;
+    TN_TRY(match(trace, node, i, axes[i], lead, false));
+    TN_TRY(tn_plan_edit(trace, node, &(tn_size_edit){TN_EDIT_TO_BACK, i, .count = rank, .axis = axes[i]}));
+  }
+  tn_operand *facts = tn_result_facts(trace, node);
+  tn_copy_shape(facts, scatters ? tn_new_facts(trace, node->inputs.items[DATA]) : old);
+  facts->dims[place] = tn_layout_size(trace, lead.layout);
+  *is_planned = true;
+  return tn_plan_edit(trace, node, &(tn_size_edit){TN_EDIT_FROM_BACK, .count = old->rank, .axis = place});
+}

@@ -200,24 +200,59 @@ static tn_status follow_target(reshaping *r) {
   return NULL;
 }
 
+// The one batch of the input, if that was of size 1. It may share an axis with sizes that stay.
+typedef struct unit_batch {
+  int axis;
+  const tn_size_factor *factor;
+  int64_t start;  // The product of the old sizes before it.
+} unit_batch;
+
+static bool find_unit_batch(const reshaping *r, unit_batch *batch) {
+  size_t changing = 0;
+  *batch = (unit_batch){0};
+  for (int axis = 0; axis < r->input.rank; axis++) {
+    const tn_axis_layout *layout = r->traced_input.axes[axis];
+    int64_t start = (int64_t)tn_operand_span(&r->old_input, 0, axis);
+    for (size_t i = 0; layout && i < layout->factors.count; i++) {
+      const tn_size_factor *factor = &layout->factors.items[i];
+      if (!tn_dim_is_constant(factor->old)) return false;
+      if (factor->is_batch && (batch->factor || factor->old != 1)) return false;
+      if (factor->is_batch) *batch = (unit_batch){axis, factor, start};
+      changing += factor->source != NULL;
+      start *= factor->old;
+    }
+  }
+  return batch->factor && (changing == 1 || r->old_input.dims[batch->axis] == 1);
+}
+
 // Simplifiers turn a Transpose that only moves an axis of size 1 into a Reshape. That is what this
 // was if the result has an axis of size 1, but none where the batch would fall.
-static bool hides_transpose(const reshaping *r, int *from, int *to) {
+static bool hides_transpose(const reshaping *r, unit_batch *batch, int *to) {
   if (!r->target.constant || !tn_operand_is_concrete(r->old) ||
-      !tn_operand_is_concrete(&r->old_input))
+      !tn_operand_is_concrete(&r->old_input) || !find_unit_batch(r, batch))
     return false;
-  *from = *to = -1;
-  for (int axis = 0; axis < r->input.rank; axis++) {
-    if (!tn_layout_has_batch(r->traced_input.axes[axis])) continue;
-    if (*from >= 0 || r->old_input.dims[axis] != 1) return false;
-    *from = axis;
-  }
-  for (int axis = r->old->rank; *from >= 0 && axis--;) {
+  *to = -1;
+  for (int axis = r->old->rank; axis--;) {
     if (r->old->dims[axis] != 1) continue;
-    if (tn_operand_span(r->old, 0, axis) == tn_operand_span(&r->old_input, 0, *from)) return false;
+    if ((int64_t)tn_operand_span(r->old, 0, axis) == batch->start) return false;
     if (*to != 1 || !feeds_time_first(r)) *to = axis;
   }
   return *to >= 0;
+}
+
+// Sees the input as [before, batch, after].
+static tn_status isolate_batch(reshaping *r, unit_batch *batch) {
+  int64_t after = (int64_t)tn_operand_count(&r->old_input) / TN_MAX(batch->start, 1);
+  tn_axis_layout *layout;
+  TN_TRY(TN_NEW(r->trace->arena, layout, 1));
+  TN_APPEND(r->trace->arena, layout->factors, *batch->factor);
+  tn_assign_dims(&r->old_input, TN_DIMS(batch->start, 1, after));
+  tn_assign_dims(&r->input, TN_DIMS(batch->start, batch->factor->now, after));
+  r->traced_input = (tn_traced_value){.axes = {NULL, layout}};
+  batch->axis = 1;
+  return tn_plan_edit(
+      r->trace, r->node,
+      &(tn_size_edit){TN_EDIT_REGROUP, .count = 3, .entries = {{batch->start}, {-1}, {after}}});
 }
 
 static void move_item(void *items, size_t size, int from, int to) {
@@ -230,7 +265,9 @@ static void move_item(void *items, size_t size, int from, int to) {
 }
 
 // Each sample is reshaped with the batch in front, which gives what it got alone.
-static tn_status move_batch(reshaping *r, int from, int to) {
+static tn_status move_batch(reshaping *r, unit_batch batch, int to) {
+  if (r->old_input.dims[batch.axis] != 1) TN_TRY(isolate_batch(r, &batch));
+  int from = batch.axis;
   tn_operand old = *r->old;
   move_item(r->old_input.dims, sizeof(tn_dim), from, 0);
   move_item(r->input.dims, sizeof(tn_dim), from, 0);
@@ -262,9 +299,9 @@ tn_status tn_trace_reshape(tn_size_trace *trace, const tn_node *node) {
   if (!tn_traced(trace, input)->follows || !r.target.items || r.old->rank != r.target.count)
     return NULL;
   if (r.input.rank >= 0 && r.input.rank == r.old_input.rank) {
-    int from;
+    unit_batch batch;
     int to;
-    return hides_transpose(&r, &from, &to) ? move_batch(&r, from, to) : follow_target(&r);
+    return hides_transpose(&r, &batch, &to) ? move_batch(&r, batch, to) : follow_target(&r);
   }
   if (!r.target.count || r.target.items[0] <= 0) return NULL;
   return tn_cannot_follow(node, "its target is fixed, and the shape of '%s' cannot be worked out",

@@ -258,6 +258,9 @@ static tn_status guess_results(tn_size_trace *trace, const tn_node *node) {
 
 static tn_status apply_rules(tn_size_trace *trace, const tn_node *node, tn_status *outcome) {
   if (!trace->nodes[node->id].was_sound) return guess_results(trace, node);
+  bool is_planned;
+  TN_TRY(tn_trace_indexing(trace, node, &is_planned));
+  if (is_planned) return NULL;
   TN_TRY(tn_trace_operands(trace, node, outcome));
   if (*outcome) return tn_fail(TN_UNSUPPORTED, "%s", tn_status_message(*outcome));
   return tn_node_output(node, 0) ? tn_trace_lists(trace, node) : NULL;

@@ -35,8 +35,11 @@ typedef enum tn_size_edit_kind {
   TN_EDIT_LIST,     // A list of integers gets new entries.
   TN_EDIT_NARROW,   // An operand that repeats along `axis` is cut to size 1 there.
   TN_EDIT_STRETCH,  // One of size 1 is repeated to the size of `layout`.
+  TN_EDIT_REGROUP,  // The operand is reshaped to the entries.
   TN_EDIT_TO_FRONT,    // The operand's `axis` becomes its first.
   TN_EDIT_FROM_FRONT,  // The result's first axis moves to `axis`.
+  TN_EDIT_TO_BACK,  // The operand's `axis` trades places with a new last one of size 1.
+  TN_EDIT_FROM_BACK,  // The reverse, for the result.
 } tn_size_edit_kind;
 
 typedef struct tn_size_edit {
@@ -131,10 +134,16 @@ tn_status tn_trace_lists(tn_size_trace *trace, const tn_node *node);
 // again if there are any. `outcome` is that of the last inference.
 tn_status tn_trace_operands(tn_size_trace *trace, const tn_node *node, tn_status *outcome);
 
+// Plans to give a GatherND or ScatterND whose indices reach one sample all of them at once.
+tn_status tn_trace_indexing(tn_size_trace *trace, const tn_node *node, bool *is_planned);
+
 // size_batch.c
 
 // Fails if the node, whose outputs have their layouts, would mix or drop samples.
 tn_status tn_check_samples_stay_apart(tn_size_trace *trace, const tn_node *node);
+
+// A bit for each axis of the value that holds a batch.
+uint32_t tn_batch_axes(const tn_size_trace *trace, const tn_value *value);
 
 // size_edits.c
 

@@ -62,6 +62,11 @@ ONE_SAMPLE = {
         c = Softmax<axis = 0>(b) y = Reshape(c, u)""",
         (1, 3, 4), s=[3, 1, 4], t=[2, 3, 1], u=[1, 6], **LSTM,
     ),
+    "scatter": baked("y = ScatterND(x, i, u)", (1, 4), i=[[0, 1]], u=noise(1)),
+    "scatter into a constant": baked(
+        "y = ScatterND(w, i, x)", (1, 2), w=noise(1, 4), i=[[[0, 3], [0, 1]]]
+    ),
+    "gather": baked("y = GatherND(x, i)", (1, 4, 2), i=[[[0, 3], [0, 1], [0, 1]]]),
     "class token": baked("y = Concat<axis = 1>(token, x)", (1, 5, 4), token=noise(1, 1, 4)),
     "filled": baked("z = ConstantOfShape(s) y = Concat<axis = 1>(x, z)", (1, 4), s=[1, 2]),
     "resize": baked('y = Resize<mode = "linear">(x, , , s)', (1, 2, 3, 3), s=[1, 2, 5, 7]),
@@ -129,7 +134,7 @@ def test_a_baked_batch_is_set_free(reshaped, model, batch):
         baked("a = Reshape(x, s) [culprit] y = Softmax(a)", (1, 4), s=[4]),
         baked("a = Reshape(x, s) [culprit] y = Slice(a, b, e)", (1, 4), s=[2, 2], b=[0], e=[1]),
         baked("[culprit] y = Concat<axis = 0>(x, w)", (1, 4), w=noise(1, 4)),
-        baked("[culprit] y = ScatterND(x, i, u)", (1, 4), i=[[0, 1]], u=noise(1)),
+        baked("[culprit] y = ScatterND(x, i, u)", (1, 4), i=[[0, 1], [0, 2]], u=noise(2)),
         baked("a = Transpose(x) [culprit] y = MatMul(x, a)", (1, 4)),
         baked("[culprit] y = Add(x, w)", (3, 4), w=noise(3, 4)),
         baked("[culprit] y = Reshape(x, s)", (6, 4), s=[2, 3, 4]),
