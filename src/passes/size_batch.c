@@ -91,12 +91,48 @@ static uint32_t mixed_axes(tn_size_trace *trace, const tn_node *node) {
     return ~0U;
   uint32_t resized = 0;
   const tn_operand *result = tn_new_facts(trace, tn_node_output(node, 0));
-  bool resizes = tn_node_is(node, "Pad") || tn_node_is(node, "Resize") || tn_node_is(node, "Concat");
+  bool resizes = tn_node_is(node, "Pad") || tn_node_is(node, "Resize");
   for (int axis = 0; resizes && axis < TN_MIN(facts->rank, result->rank); axis++) {
     tn_dim growth = tn_dim_sub(trace->symbols, result->dims[axis], facts->dims[axis]);
     resized |= (uint32_t)(growth && tn_dim_is_constant(growth)) << axis;
   }
   return resized | axes_by_rule(node, facts->rank);
+}
+
+// The product of the sizes that lie outside the batch on its axis, or 0 if it is not there.
+static tn_dim outside_batch(tn_size_trace *trace, const tn_axis_layout *layout) {
+  tn_dim size = 1;
+  for (size_t i = 0; layout && i < layout->factors.count; i++) {
+    if (layout->factors.items[i].is_batch) return size;
+    size = tn_dim_mul(trace->symbols, size, layout->factors.items[i].now);
+  }
+  return 0;
+}
+
+// Operands that meet along an axis must have the samples in one order there, and parts that are
+// joined along it must be alike.
+static bool orders_agree(tn_size_trace *trace, const tn_node *node) {
+  bool joins = tn_node_is(node, "Concat");
+  int rank = tn_new_facts(trace, tn_node_output(node, 0))->rank;
+  if (!joins && !tn_node_broadcasts(node) && !tn_node_is(node, "MatMul")) return true;
+  int joined = joins ? rank - tn_axis_of(tn_int_attribute(node, "axis", 1), rank) : 0;
+  for (int back = tn_node_is(node, "MatMul") ? 3 : 1; back <= rank; back++) {
+    tn_dim order = 0;
+    tn_dim size = 0;
+    bool are_alike = true;
+    for (size_t i = 0; i < node->inputs.count; i++) {
+      const tn_operand *facts = tn_new_facts(trace, node->inputs.items[i]);
+      if (facts->rank < back) continue;
+      int axis = facts->rank - back;
+      tn_dim own = outside_batch(trace, tn_traced(trace, node->inputs.items[i])->axes[axis]);
+      if (own && order && own != order) return false;
+      are_alike &= !size || facts->dims[axis] == size;
+      if (own) order = own;
+      size = facts->dims[axis];
+    }
+    if (order && back == joined && !are_alike) return false;
+  }
+  return true;
 }
 
 tn_status tn_check_samples_stay_apart(tn_size_trace *trace, const tn_node *node) {
@@ -107,6 +143,8 @@ tn_status tn_check_samples_stay_apart(tn_size_trace *trace, const tn_node *node)
   if (mixed)
     return tn_cannot_follow(node, "it works across axis %d, and would mix the samples of a batch",
                             __builtin_ctz(mixed));
+  if (!orders_agree(trace, node))
+    return tn_cannot_follow(node, "the samples of a batch do not line up among its operands");
   int most_in = 0;
   for (size_t i = 0; i < node->inputs.count; i++)
     most_in = TN_MAX(most_in, __builtin_popcount(tn_batch_axes(trace, node->inputs.items[i])));

@@ -11,6 +11,10 @@ static const char *const broadcasting[] = {
     "Max",   "Min",  "Sum",     "Mean",       "Where",     "BitShift",    "PRelu",
     "BitwiseAnd", "BitwiseOr", "BitwiseXor"};
 
+bool tn_node_broadcasts(const tn_node *node) {
+  return tn_node_is_among(node, broadcasting, TN_COUNT_OF(broadcasting));
+}
+
 static bool elements_repeat(const tn_operand *facts, int axis) {
   if (tn_dtype_is_indirect(facts->type)) return false;
   size_t size = tn_dtype_size(facts->type);
@@ -54,7 +58,7 @@ static tn_status repeats_along(tn_size_trace *trace, const tn_value *value, int 
   if (tn_node_is_among(node, moving, TN_COUNT_OF(moving)))
     return repeats_along(trace, node->inputs.items[0], EVERY_AXIS, depth + 1, repeats);
   bool is_unary = tn_node_is_among(node, keeping, TN_COUNT_OF(keeping));
-  *repeats = is_unary || (tn_node_is_among(node, broadcasting, TN_COUNT_OF(broadcasting)) && node->inputs.count <= 3);
+  *repeats = is_unary || (tn_node_broadcasts(node) && node->inputs.count <= 3);
   for (size_t i = 0; *repeats && i < (is_unary ? 1 : node->inputs.count); i++) {
     int rank = tn_new_facts(trace, node->inputs.items[i])->rank;
     int own = axis == EVERY_AXIS ? axis : axis - (facts->rank - rank);
@@ -159,7 +163,7 @@ static tn_status match_loop_states(tn_size_trace *trace, const tn_node *node) {
 
 static tn_status match_operands(tn_size_trace *trace, const tn_node *node) {
   const tn_value *first = tn_node_input(node, 0);
-  if (tn_node_is_among(node, broadcasting, TN_COUNT_OF(broadcasting))) return match_aligned(trace, node, 1, 0, true);
+  if (tn_node_broadcasts(node)) return match_aligned(trace, node, 1, 0, true);
   if (tn_node_is(node, "MatMul")) return match_aligned(trace, node, 3, 0, true);
   if (tn_node_is_recurrent(node)) return match_recurrent(trace, node);
   if (tn_node_is(node, "Loop") || tn_node_is(node, "Scan")) return match_loop_states(trace, node);

@@ -106,6 +106,9 @@ static tn_status absorb(reshaping *r, const placed *p) {
 static tn_status place(reshaping *r, const placed *p) {
   int axis = choose_axis(r, p);
   if (axis < 0) return absorb(r, p);
+  bool is_guess = p->factor.is_batch && p->factor.old == 1 && !is_computed(r, axis);
+  if (is_guess && r->old->dims[0] == 1 && r->old->dims[axis] != 1)
+    return cannot_place(r, "the batch would have to move to the front");
   r->last_axis = axis;
   if (!r->layouts[axis]) {
     TN_TRY(TN_NEW(r->trace->arena, r->layouts[axis], 1));

@@ -134,6 +134,7 @@ tn_status tn_trace_lists(tn_size_trace *trace, const tn_node *node);
 // again if there are any. `outcome` is that of the last inference.
 tn_status tn_trace_operands(tn_size_trace *trace, const tn_node *node, tn_status *outcome);
 
+bool tn_node_broadcasts(const tn_node *node);
 // Plans to give a GatherND or ScatterND whose indices reach one sample all of them at once.
 tn_status tn_trace_indexing(tn_size_trace *trace, const tn_node *node, bool *is_planned);
 
