@@ -147,9 +147,9 @@ static tn_status find_joints(merger *m) {
     TN_TRY(tn_explain(
         tn_find_named_port(&m->models[0]->graph->outputs, "output", join->output, &j->output),
         "the first model"));
-    TN_TRY(
-        tn_explain(tn_find_named_port(&m->models[1]->graph->inputs, "input", join->input, &j->input),
-                   "the second model"));
+    TN_TRY(tn_explain(
+        tn_find_named_port(&m->models[1]->graph->inputs, "input", join->input, &j->input),
+        "the second model"));
     if (m->is_joined[1][j->input->value->id])
       return tn_fail(TN_BAD_ARGUMENT, "the input '%s' is fed twice", join->input);
     m->is_joined[0][j->output->value->id] = m->is_joined[1][j->input->value->id] = true;
@@ -193,7 +193,8 @@ static tn_status separate_names(merger *m) {
   TN_TRY(TN_NEW(&m->arena, before, count));
   TN_TRY(TN_NEW(&m->arena, values, count));
   for (size_t i = 0; i < count; i++) {
-    values[i] = (i < input_count ? graph->inputs.items[i] : graph->outputs.items[i - input_count])->value;
+    values[i] =
+        (i < input_count ? graph->inputs.items[i] : graph->outputs.items[i - input_count])->value;
     if (values[i]) before[i] = *values[i];
   }
   TN_TRY(tn_separate_names(m->models[0], m->models[1]));
@@ -246,8 +247,9 @@ static tn_status add_metadata(merger *m, tn_model *whole, const tn_property_list
   return NULL;
 }
 
-#define APPEND_ALL(arena, list, added) \
-  for (size_t index = 0; index < (added).count; index++) TN_APPEND(arena, list, (added).items[index])
+#define APPEND_ALL(arena, list, added)                   \
+  for (size_t index = 0; index < (added).count; index++) \
+  TN_APPEND(arena, list, (added).items[index])
 
 static tn_status add_graph(tn_arena *arena, tn_graph *whole, const tn_graph *added) {
   APPEND_ALL(arena, whole->nodes, added->nodes);

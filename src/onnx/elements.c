@@ -136,7 +136,8 @@ static tn_status load_raw(const loader *load, tn_buffer *storage, tn_bytes raw) 
 // Packed or not, the payloads of a fixed-width field are the raw data in pieces.
 static tn_status load_fixed(const loader *load, uint32_t number) {
   field_extent extent = measure_field(load->model, load->weight, number);
-  if (extent.pieces == 1) return load_raw(load, tn_weight_file(load->model, load->weight), extent.last);
+  if (extent.pieces == 1)
+    return load_raw(load, tn_weight_file(load->model, load->weight), extent.last);
   TN_TRY(check_raw_size(load, extent.bytes));
   if (!load->tensor) return NULL;
   TN_TRY(create(load));

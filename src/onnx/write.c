@@ -29,9 +29,9 @@ typedef struct writer {
   tn_model *model;
   tn_placement placement;
   tn_arena arena;
-  tn_arena scratch;  // For one weight's decoded elements.
-  tn_map rewrites;   // By the original's address.
-  tn_map pinned;     // Likewise: weights that other readers look for only inside the model.
+  tn_arena scratch;      // For one weight's decoded elements.
+  tn_map rewrites;       // By the original's address.
+  tn_map pinned;         // Likewise: weights that other readers look for only inside the model.
   uint64_t inner_bytes;  // Of the weights that are inside so far.
   bool has_external, over_limit;
   // What was copied from a mapped file and is still in memory.
@@ -64,7 +64,8 @@ static void note_resident(writer *w, const tn_buffer *file, const char *start, s
 }
 
 static void stream_bytes(writer *w, tn_output_file *output, const tn_buffer *file, tn_bytes bytes) {
-  bool is_mapped = file && file->mapped && (uintptr_t)bytes.data - (uintptr_t)file->data < file->size;
+  bool is_mapped =
+      file && file->mapped && (uintptr_t)bytes.data - (uintptr_t)file->data < file->size;
   size_t done = 0;
   for (size_t size; done < bytes.size && !w->interruption && !output->error; done += size) {
     size = TN_MIN(bytes.size - done, SLICE);

@@ -12,7 +12,8 @@ tn_status tn_separate_names(tn_model *first, tn_model *second);
 // has too. `equals` maps a name of the second to one of the first that it is known to equal.
 tn_status tn_separate_size_names(tn_model *first, tn_model *second, const tn_map *equals);
 
-// "<name>_<number>", in `arena`, with the least number that gives a key of none of the `count` maps.
+// "<name>_<number>", in `arena`, with the least number that gives a key of none of the `count`
+// maps.
 tn_status tn_unused_name(tn_arena *arena, const char *name, const tn_map *maps, size_t count,
                          const char **unused);
 

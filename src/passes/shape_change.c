@@ -27,7 +27,8 @@ static tn_status parse_size(tn_arena *arena, const char *start, size_t length,
   }
   request->size = strtoll(text, &end, 10);
   if (!*end && !errno && request->size > 0) return NULL;
-  return tn_fail(TN_BAD_ARGUMENT, "a size is a whole number from 1 up, a name or _, not '%s'", text);
+  return tn_fail(TN_BAD_ARGUMENT, "a size is a whole number from 1 up, a name or _, not '%s'",
+                 text);
 }
 
 tn_status tn_parse_sizes(tn_arena *arena, const char *text, tn_shape_change *change) {
@@ -123,7 +124,8 @@ static tn_status request_shape(reshaper *r, request_list *list, tn_port *port,
 // Asks the same of every axis of that name among the ports.
 static tn_status request_named(reshaper *r, request_list *list, const char *name,
                                tn_size_request wanted, bool *found) {
-  const tn_port_list *ports = list == &r->inputs ? &r->model->graph->inputs : &r->model->graph->outputs;
+  const tn_port_list *ports =
+      list == &r->inputs ? &r->model->graph->inputs : &r->model->graph->outputs;
   for (size_t i = 0; i < ports->count; i++) {
     const tn_declared_shape *shape = tn_declared_shape_of(ports->items[i]->type);
     for (size_t axis = 0; shape && ports->items[i]->value && axis < shape->dims.count; axis++) {
@@ -197,8 +199,8 @@ static bool is_batch(const axis_request *request) {
 }
 
 // Axes of different inputs change alike if they had one size and are given one.
-static bool joins_group(const axis_request *const *requests, const tn_freed_axis *axes, size_t first,
-                        size_t next) {
+static bool joins_group(const axis_request *const *requests, const tn_freed_axis *axes,
+                        size_t first, size_t next) {
   for (size_t i = first; i < next; i++)
     if (axes[i].group == first && axes[i].input == axes[next].input) return false;
   return axes[first].group == first &&
@@ -276,7 +278,8 @@ static tn_status try_other_sizes(reshaper *r) {
 }
 
 static void restore_inputs(const reshaper *r) {
-  for (size_t i = 0; i < r->inputs.count; i++) *dim_of(&r->inputs.items[i]) = r->inputs.items[i].old;
+  for (size_t i = 0; i < r->inputs.count; i++)
+    *dim_of(&r->inputs.items[i]) = r->inputs.items[i].old;
 }
 
 // Some files call their first axis free although a batch of one is baked in.
@@ -337,16 +340,19 @@ static tn_status declare_outputs(reshaper *r) {
   for (size_t i = 0; i < r->outputs.count; i++) {
     const axis_request *request = &r->outputs.items[i];
     const tn_operand *facts = tn_survey_facts(&r->survey, request->port->value);
-    bool is_input_size = request->axis < facts->rank &&
-                         tn_dim_given_name(&r->survey.inference.symbols, facts->dims[request->axis]) &&
-                         tn_known_operation(&r->survey.inference, r->survey.values[request->port->value->id]->producer);
+    bool is_input_size =
+        request->axis < facts->rank &&
+        tn_dim_given_name(&r->survey.inference.symbols, facts->dims[request->axis]) &&
+        tn_known_operation(&r->survey.inference,
+                           r->survey.values[request->port->value->id]->producer);
     if (facts->rank >= 0 &&
         (request->axis >= facts->rank ||
          (!request->wanted.name &&
           (is_input_size || tn_dims_differ(facts->dims[request->axis], request->wanted.size)))))
       return tn_fail(TN_BAD_ARGUMENT,
                      "the output '%s' follows from the inputs as %s; change the shape of those",
-                     request->port->value->name, TN_SHAPE(&(tn_call){.symbols = &r->survey.inference.symbols}, facts));
+                     request->port->value->name,
+                     TN_SHAPE(&(tn_call){.symbols = &r->survey.inference.symbols}, facts));
     declare(dim_of(request), request->wanted);
   }
   return NULL;

@@ -85,7 +85,8 @@ static uint32_t mixed_axes(tn_size_trace *trace, const tn_node *node) {
     tn_dim depth = second->rank > 0 ? second->dims[second->rank - 1] : 0;
     if (tn_int_attribute(node, "batch_dims", 0) || depth <= 0 || depth > TN_MAX_RANK) return 0;
     // Computed indices address the batch rightly only if they count along it.
-    return has_fixed_indices || !tn_batch_axes(trace, tn_node_input(node, 1)) ? (1U << depth) - 1 : 0;
+    return has_fixed_indices || !tn_batch_axes(trace, tn_node_input(node, 1)) ? (1U << depth) - 1
+                                                                              : 0;
   }
   if (has_fixed_indices && (tn_node_is(node, "ScatterElements") || tn_node_is(node, "Scatter")))
     return ~0U;

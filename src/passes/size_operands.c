@@ -6,9 +6,9 @@
 enum { EVERY_AXIS = -1, MAX_LOOKBACK = 8 };
 
 static const char *const broadcasting[] = {
-    "Add",   "Sub",  "Mul",     "Div",        "Pow",       "Mod",         "And",
-    "Or",    "Xor",  "Equal",   "Less",       "Greater",   "LessOrEqual", "GreaterOrEqual",
-    "Max",   "Min",  "Sum",     "Mean",       "Where",     "BitShift",    "PRelu",
+    "Add",        "Sub",       "Mul",       "Div",  "Pow",     "Mod",         "And",
+    "Or",         "Xor",       "Equal",     "Less", "Greater", "LessOrEqual", "GreaterOrEqual",
+    "Max",        "Min",       "Sum",       "Mean", "Where",   "BitShift",    "PRelu",
     "BitwiseAnd", "BitwiseOr", "BitwiseXor"};
 
 bool tn_node_broadcasts(const tn_node *node) {
@@ -27,7 +27,8 @@ static bool elements_repeat(const tn_operand *facts, int axis) {
 }
 
 static tn_status stored_elements_repeat(const tn_value *value, int axis, bool *repeats) {
-  const tn_attribute *constant = value->producer ? tn_node_attribute(value->producer, "value") : NULL;
+  const tn_attribute *constant =
+      value->producer ? tn_node_attribute(value->producer, "value") : NULL;
   tn_weight *weight = constant ? constant->tensor : value->weight;
   tn_tensor *tensor;
   if (!weight) return NULL;
@@ -40,8 +41,8 @@ static tn_status stored_elements_repeat(const tn_value *value, int axis, bool *r
 // `axis` counts from the start, and may be EVERY_AXIS.
 static tn_status repeats_along(tn_size_trace *trace, const tn_value *value, int axis, int depth,
                                bool *repeats) {
-  static const char *const keeping[] = {"Cast", "Identity", "Neg", "Not", "Slice", "Expand",
-                                        "DequantizeLinear"};
+  static const char *const keeping[] = {"Cast",   "Identity",        "Neg", "Not", "Slice",
+                                        "Expand", "DequantizeLinear"};
   static const char *const moving[] = {"Reshape", "Squeeze", "Unsqueeze", "Transpose",
                                        "Gather",  "Split",   "Tile"};
   const tn_operand *facts = tn_new_facts(trace, value);
@@ -145,7 +146,8 @@ static tn_status match_loop_states(tn_size_trace *trace, const tn_node *node) {
   const tn_attribute *body = tn_node_attribute(node, "body");
   bool is_loop = tn_node_is(node, "Loop");
   if (!body || !body->graph || (!is_loop && node->opset < 9)) return NULL;
-  size_t end = node->inputs.count - (size_t)(is_loop ? 0 : tn_int_attribute(node, "num_scan_inputs", 0));
+  size_t end =
+      node->inputs.count - (size_t)(is_loop ? 0 : tn_int_attribute(node, "num_scan_inputs", 0));
   for (size_t i = is_loop ? 2 : 0; i < end && i - is_loop < body->graph->outputs.count; i++) {
     const tn_value *state = tn_node_input(node, i);
     const tn_value *next = body->graph->outputs.items[i - is_loop]->value;
@@ -153,7 +155,8 @@ static tn_status match_loop_states(tn_size_trace *trace, const tn_node *node) {
     for (int axis = 0; axis < tn_new_facts(trace, state)->rank; axis++) {
       leader lead = leader_at(trace, next, axis);
       lead.layout = tn_layout_outside(trace, node, lead.layout);
-      if (lead.layout && lead.layout->factors.count == 1 && lead.layout->factors.items[0].old != lead.old)
+      if (lead.layout && lead.layout->factors.count == 1 &&
+          lead.layout->factors.items[0].old != lead.old)
         continue;
       TN_TRY(match(trace, node, i, axis, lead, false));
     }
@@ -207,7 +210,8 @@ static int sample_axis(const tn_size_trace *trace, const tn_value *value) {
   uint32_t axes = tn_batch_axes(trace, value);
   if (old->rank < 1 || old->rank == TN_MAX_RANK || tn_new_facts(trace, value)->rank != old->rank)
     return -1;
-  if (axes) return axes & (axes - 1) || old->dims[__builtin_ctz(axes)] != 1 ? -1 : __builtin_ctz(axes);
+  if (axes)
+    return axes & (axes - 1) || old->dims[__builtin_ctz(axes)] != 1 ? -1 : __builtin_ctz(axes);
   return old->dims[0] == 1 && !tn_traced(trace, value)->is_data ? 0 : -1;
 }
 
@@ -241,11 +245,13 @@ tn_status tn_trace_indexing(tn_size_trace *trace, const tn_node *node, bool *is_
   for (size_t i = DATA; i <= end; i += UPDATES) {
     int rank = tn_old_facts(trace, node->inputs.items[i])->rank;
     TN_TRY(match(trace, node, i, axes[i], lead, false));
-    TN_TRY(tn_plan_edit(trace, node, &(tn_size_edit){TN_EDIT_TO_BACK, i, .count = rank, .axis = axes[i]}));
+    TN_TRY(tn_plan_edit(trace, node,
+                        &(tn_size_edit){TN_EDIT_TO_BACK, i, .count = rank, .axis = axes[i]}));
   }
   tn_operand *facts = tn_result_facts(trace, node);
   tn_copy_shape(facts, scatters ? tn_new_facts(trace, node->inputs.items[DATA]) : old);
   facts->dims[place] = tn_layout_size(trace, lead.layout);
   *is_planned = true;
-  return tn_plan_edit(trace, node, &(tn_size_edit){TN_EDIT_FROM_BACK, .count = old->rank, .axis = place});
+  return tn_plan_edit(trace, node,
+                      &(tn_size_edit){TN_EDIT_FROM_BACK, .count = old->rank, .axis = place});
 }

@@ -82,10 +82,10 @@ static tn_status fill_up_to(reshaping *r, int axis, tn_dim end) {
 }
 
 static tn_status cannot_place(const reshaping *r, const char *reason) {
-  return tn_cannot_follow(
-      r->node, "it makes %s of %s, and %s",
-      tn_shape_text(r->trace->symbols, r->old->rank, r->old->dims).chars,
-      TN_SHAPE(r->trace, tn_old_facts(r->trace, r->node->inputs.items[0])), reason);
+  return tn_cannot_follow(r->node, "it makes %s of %s, and %s",
+                          tn_shape_text(r->trace->symbols, r->old->rank, r->old->dims).chars,
+                          TN_SHAPE(r->trace, tn_old_facts(r->trace, r->node->inputs.items[0])),
+                          reason);
 }
 
 // A factor that is split among several axes needs one of them to be free already.
@@ -296,8 +296,14 @@ static tn_status move_batch(reshaping *r, unit_batch batch, int to) {
 
 tn_status tn_trace_reshape(tn_size_trace *trace, const tn_node *node) {
   const tn_value *input = node->inputs.items[0];
-  reshaping r = {trace, node, *tn_old_facts(trace, input), *tn_new_facts(trace, input), *tn_traced(trace, input), tn_old_facts(trace, node->outputs.items[0]),
-                 tn_result_facts(trace, node), .open_axis = -1};
+  reshaping r = {trace,
+                 node,
+                 *tn_old_facts(trace, input),
+                 *tn_new_facts(trace, input),
+                 *tn_traced(trace, input),
+                 tn_old_facts(trace, node->outputs.items[0]),
+                 tn_result_facts(trace, node),
+                 .open_axis = -1};
   TN_TRY(tn_traced_list(trace, node, "shape", 1, false, &r.target));
   if (!tn_traced(trace, input)->follows || !r.target.items || r.old->rank != r.target.count)
     return NULL;

@@ -149,7 +149,8 @@ static tn_status add_layout(tn_size_trace *trace, const tn_value *value, int axi
 // The layout of an input's axis of the same size, if possible at the same place from the end.
 static const tn_axis_layout *inherited_layout(const tn_size_trace *trace, const tn_node *node,
                                               const tn_operand *result, int axis) {
-  const tn_attribute *order = tn_node_is(node, "Transpose") ? tn_node_attribute(node, "perm") : NULL;
+  const tn_attribute *order =
+      tn_node_is(node, "Transpose") ? tn_node_attribute(node, "perm") : NULL;
   if (order && order->integers.count == (size_t)result->rank)
     return tn_traced(trace, node->inputs.items[0])
         ->axes[tn_axis_of(order->integers.items[axis], result->rank)];
@@ -222,7 +223,8 @@ bool tn_branch_is_skipped(const tn_inference *inference, const tn_graph *graph) 
   const tn_operand *condition = tn_known_facts(inference, tn_node_input(graph->owner, 0));
   if (!condition || !condition->data || tn_operand_count(condition) != 1) return false;
   bool holds = *(const uint8_t *)condition->data != 0;
-  const tn_attribute *other = tn_node_attribute(graph->owner, holds ? "else_branch" : "then_branch");
+  const tn_attribute *other =
+      tn_node_attribute(graph->owner, holds ? "else_branch" : "then_branch");
   return other && other->graph == graph;
 }
 

@@ -32,21 +32,21 @@ typedef struct tn_list_entry {
 } tn_list_entry;
 
 typedef enum tn_size_edit_kind {
-  TN_EDIT_LIST,     // A list of integers gets new entries.
-  TN_EDIT_NARROW,   // An operand that repeats along `axis` is cut to size 1 there.
-  TN_EDIT_STRETCH,  // One of size 1 is repeated to the size of `layout`.
-  TN_EDIT_REGROUP,  // The operand is reshaped to the entries.
+  TN_EDIT_LIST,        // A list of integers gets new entries.
+  TN_EDIT_NARROW,      // An operand that repeats along `axis` is cut to size 1 there.
+  TN_EDIT_STRETCH,     // One of size 1 is repeated to the size of `layout`.
+  TN_EDIT_REGROUP,     // The operand is reshaped to the entries.
   TN_EDIT_TO_FRONT,    // The operand's `axis` becomes its first.
   TN_EDIT_FROM_FRONT,  // The result's first axis moves to `axis`.
-  TN_EDIT_TO_BACK,  // The operand's `axis` trades places with a new last one of size 1.
-  TN_EDIT_FROM_BACK,  // The reverse, for the result.
+  TN_EDIT_TO_BACK,     // The operand's `axis` trades places with a new last one of size 1.
+  TN_EDIT_FROM_BACK,   // The reverse, for the result.
 } tn_size_edit_kind;
 
 typedef struct tn_size_edit {
   tn_size_edit_kind kind;
   size_t input;
   const char *attribute;  // Of a list that is no input in this opset.
-  int count;  // Of the entries, or else the rank.
+  int count;              // Of the entries, or else the rank.
   tn_list_entry entries[TN_MAX_RANK];
   int axis;
   const tn_axis_layout *layout;

@@ -191,7 +191,9 @@ def sum_of_two():
 )
 def test_a_named_size_changes_everywhere(reshaped, shapes, expected):
     graph = reshaped(sum_of_two(), *shapes).graph
-    assert [dims(port) for port in [*graph.input, *graph.value_info, *graph.output]] == [expected] * 4
+    assert [dims(port) for port in [*graph.input, *graph.value_info, *graph.output]] == [
+        expected
+    ] * 4
 
 
 @pytest.mark.parametrize(
