@@ -270,12 +270,14 @@ static tn_status infer_body(tn_inference *inference, const tn_graph *graph,
                             const tn_operand *inputs, tn_operand *outputs) {
   tn_operand *facts;
   for (size_t i = 0; i < graph->inputs.count; i++) {
-    if (tn_value_is_constant(graph->inputs.items[i]->value)) continue;
+    if (!graph->inputs.items[i]->value || tn_value_is_constant(graph->inputs.items[i]->value))
+      continue;
     TN_TRY(tn_value_facts(inference, graph->inputs.items[i]->value, &facts));
     *facts = tn_without_elements(&inputs[i]);
   }
   TN_TRY(tn_infer_nodes(inference, graph));
   for (size_t i = 0; i < graph->outputs.count; i++) {
+    if (!graph->outputs.items[i]->value) return tn_fail(TN_BAD_MODEL, "output %zu has no name", i);
     TN_TRY(tn_value_facts(inference, graph->outputs.items[i]->value, &facts));
     outputs[i] = *facts;
   }

@@ -118,6 +118,15 @@ def test_a_function_that_calls_itself_is_shown_once(tmp_path):
     assert [graph.role for graph in page.records["graph"]] == ["calls", "Block", "Dense", "Spare"]
 
 
+@pytest.mark.parametrize("port", ["input", "output"])
+def test_an_inner_port_may_lack_its_name(tmp_path, port):
+    flow, calls = onnx.parser.parse_model(CONTROL_FLOW), onnx.parser.parse_model(FUNCTIONS)
+    getattr(flow.graph.node[2].attribute[0].g, port)[0].ClearField("name")
+    getattr(calls.functions[1], port)[0] = ""
+    assert library.view(flow, tmp_path / "page.html").node_count == 10
+    assert library.view(calls, tmp_path / "page.html").node_count >= 6
+
+
 def test_every_kind_of_value_and_attribute(tmp_path):
     sparse = helper.make_sparse_tensor(
         numpy_helper.from_array(np.float32([1, 2]), "sparse"),

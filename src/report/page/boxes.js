@@ -81,6 +81,9 @@ function portBox(kind, value) {
 
 // Outputs of one shape share a label. A few different ones lie side by side, and many get none.
 function labelWires(box, freeSizes) {
+  // Wires leave in the order of their readers, so that they do not cross under the box.
+  const orders = new Map(box.down.map(({wire, to}) => [wire, to.order]));
+  box.wires.sort((a, b) => (orders.get(a) ?? 0) - (orders.get(b) ?? 0));
   const texts = box.wires.map(({value}) => briefText(value, freeSizes.shown(value.sizes)));
   const isShared = texts.every((text) => text === texts[0]);
   const labelled = isShared ? texts.slice(0, 1) : texts.length <= MAX_SHAPE_LABELS ? texts : [];

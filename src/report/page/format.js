@@ -39,6 +39,7 @@ function typeText(value) {
 
 function briefSizeText(size) {
   const text = sizeText(size).replace(/^floor\((\([^()]*\)|[^()]*)(\/\d+)\)$/, "⌊$1$2⌋");
+  if (/^\?\d+$/.test(text)) return "?";
   if (!/[-+*(]/.test(text)) return shortened(text, 16);
   if (text.length > 20) return "(…)";
   return text.startsWith("⌊") ? text : `(${text})`;
