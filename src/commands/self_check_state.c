@@ -11,6 +11,7 @@ enum {
   ASSUMED_SIZE = 32,
   // Inputs times weights is a rough bound on the multiplications.
   MAX_SMALL_WORK = 1 << 24,
+  SMALL_NODE_WORK = 1 << 10,  // Less than the engine spends on compiling a node.
 };
 
 static tn_status freeze(tn_graph *graph, const tn_named_tensor *frozen) {
@@ -151,7 +152,9 @@ static tn_status judge_size(tn_self_checker *checker) {
       elements = tn_size_add(elements, count);
     }
   }
-  checker->is_small = tn_size_mul(weights, elements) <= MAX_SMALL_WORK;
+  size_t node_count = checker->subjects[TN_ORIGINAL].model->node_count;
+  checker->is_small =
+      tn_size_mul(weights, elements) <= TN_MAX(MAX_SMALL_WORK, node_count * SMALL_NODE_WORK);
   return NULL;
 }
 
