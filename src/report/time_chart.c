@@ -113,13 +113,23 @@ static tn_status add_overview(const charter *self, const ranked_step *steps, siz
                          "All %zu nodes, in the order in which they ran", count);
 }
 
+// The kernel is named only where it tells apart the steps of one node, which follow each other.
+static void drop_needless_kernels(const tn_timed_step_list *groups) {
+  for (size_t i = 0; i < groups->count; i++) {
+    const char *name = groups->items[i]->name;
+    if ((!i || strcmp(name, groups->items[i - 1]->name) != 0) &&
+        (i + 1 == groups->count || strcmp(name, groups->items[i + 1]->name) != 0))
+      groups->items[i]->kernel = "";
+  }
+}
+
 static tn_status add_rows(charter *self, const tn_timed_step_list *groups, bool by_node) {
   ranked_step *ranked;
   TN_TRY(TN_NEW(self->arena, ranked, groups->count));
   for (size_t i = 0; i < groups->count; i++) {
     const tn_timed_step *step = groups->items[i];
     ranked[i] = (ranked_step){step, time_of(self, step, 0), i};
-    for (size_t series = 0; series < self->chart->series_count; series++)
+    for (size_t series = 0; series < TN_CHART_MAX_SERIES; series++)
       self->totals[series] += time_of(self, step, series);
     self->names_providers |= strcmp(step->provider, groups->items[0]->provider) != 0;
   }
@@ -155,6 +165,7 @@ tn_status tn_chart_timings(tn_arena *arena, const tn_timings *timings, bool by_n
   charter self = {arena, timings, chart, {tn_usual_phase(timings), TN_FIRST_RUN}};
   tn_timed_step_list groups;
   TN_TRY(tn_group_steps(arena, timings, by_node ? TN_BY_NODE : TN_BY_OPERATOR, &groups));
+  drop_needless_kernels(&groups);
   TN_TRY(keep_printable(arena, title, &chart->title));
   TN_TRY(add_rows(&self, &groups, by_node));
   return add_subtitle(&self);

@@ -27,9 +27,8 @@ static const char *model_path, *profile_path, *output_path;
 static const char *save_text(const char *name, const char *text) {
   const char *path = temporary_path(name);
   FILE *file = fopen(path, "w");
-  assert_non_null(file);
-  assert_true(fputs(text, file) >= 0);
-  assert_int_equal(fclose(file), 0);
+  assert_true(file && fputs(text, file) >= 0);
+  assert_true(file && fclose(file) == 0);
   return path;
 }
 
