@@ -7,13 +7,16 @@ static option_values output, opset, ml_opset, shapes, renames, values;
 static int no_check;
 
 static struct poptOption options[] = {
-    {"output", 'o', POPT_ARG_ARGV, &output, 0, "the .onnx or .onnxtxt to write; it may be MODEL", "FILE"},
+    {"output", 'o', POPT_ARG_ARGV, &output, 0, "the .onnx or .onnxtxt to write; it may be MODEL",
+     "FILE"},
     {"opset", 0, POPT_ARG_ARGV, &opset, 0, "go up or down to this version of ai.onnx", "N"},
     {"ml-opset", 0, POPT_ARG_ARGV, &ml_opset, 0, "the same for ai.onnx.ml", "N"},
     {"shape", 0, POPT_ARG_ARGV, &shapes, 0, "fix sizes, or make them symbolic", "NAME=1,3,H,W"},
     {"rename", 0, POPT_ARG_ARGV, &renames, 0, "rename an input, an output or any value", "OLD=NEW"},
-    {"set", 0, POPT_ARG_ARGV, &values, 0, "freeze an input at a literal or a file's contents", "NAME=VALUE"},
-    {"no-check", 0, POPT_ARG_NONE, &no_check, 0, "do not run the result against the original", NULL},
+    {"set", 0, POPT_ARG_ARGV, &values, 0, "freeze an input at a literal or a file's contents",
+     "NAME=VALUE"},
+    {"no-check", 0, POPT_ARG_NONE, &no_check, 0, "do not run the result against the original",
+     NULL},
     POPT_TABLEEND,
 };
 
@@ -53,7 +56,8 @@ const cli_command convert_command = {
     .summary = "Change a model's opset, sizes, names or format",
     .examples =
         "  tenon convert model.onnx -o old.onnx --opset 13\n"
-        "  tenon convert model.onnx -o batched.onnx --shape input=N,3,224,224 --rename input=image\n"
+        "  tenon convert model.onnx -o batched.onnx --shape input=N,3,224,224 --rename "
+        "input=image\n"
         "  tenon convert model.onnx -o fixed.onnxtxt --set sr=16000\n",
     .options = options,
     .run = convert,

@@ -19,7 +19,8 @@ static bool lend(tn_context *context, PyObject *names, PyObject *arrays, loan *l
   for (size_t i = 0; is_fine && i < count; i++) {
     PyObject *array = PyTuple_GetItem(arrays, (Py_ssize_t)i);
     lent->tensors[lent->count++].name = strings[i];
-    is_fine = array && tensor_from_value(context, array, TN_UNDEFINED, &lent->tensors[i].tensor, &lent->keepers[i]);
+    is_fine = array && tensor_from_value(context, array, TN_UNDEFINED, &lent->tensors[i].tensor,
+                                         &lent->keepers[i]);
   }
   PyMem_Free((void *)strings);
   return is_fine;
@@ -52,8 +53,9 @@ static PyObject *convert(PyObject *Py_UNUSED(module), PyObject *arguments) {
   PyObject *tuples[TUPLES];
   tn_convert_options options = {0};
   int checks;
-  if (!PyArg_ParseTuple(arguments, "OiiOOOOOp", &handle, &options.opset, &options.ml_opset, &tuples[SHAPES],
-                        &tuples[RENAMES], &tuples[VALUES], &tuples[NAMES], &tuples[ARRAYS], &checks))
+  if (!PyArg_ParseTuple(arguments, "OiiOOOOOp", &handle, &options.opset, &options.ml_opset,
+                        &tuples[SHAPES], &tuples[RENAMES], &tuples[VALUES], &tuples[NAMES],
+                        &tuples[ARRAYS], &checks))
     return NULL;
   options.no_check = !checks;
   tn_model *model = model_of(handle);
@@ -62,7 +64,8 @@ static PyObject *convert(PyObject *Py_UNUSED(module), PyObject *arguments) {
   if (options.renames) options.values = strings_from_tuple(tuples[VALUES], &options.value_count);
   loan lent = {0};
   PyObject *result = NULL;
-  if (options.values && lend(context_of(PyCapsule_GetContext(handle)), tuples[NAMES], tuples[ARRAYS], &lent)) {
+  if (options.values &&
+      lend(context_of(PyCapsule_GetContext(handle)), tuples[NAMES], tuples[ARRAYS], &lent)) {
     options.tensors = lent.tensors;
     options.tensor_count = lent.count;
     result = run_convert(handle, model, &options);

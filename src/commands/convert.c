@@ -19,8 +19,7 @@ typedef struct job {
 static tn_status split_setting(job *j, const char *text, const char *form, const char **name,
                                const char **rest) {
   const char *equals = strchr(text, '=');
-  if (!equals || equals == text)
-    return tn_fail(TN_BAD_ARGUMENT, "'%s' should read %s", text, form);
+  if (!equals || equals == text) return tn_fail(TN_BAD_ARGUMENT, "'%s' should read %s", text, form);
   for (const char *next = equals; next; next = strchr(next + 1, '='))
     if (tn_map_get(&j->model->graph->values, text, (size_t)(next - text))) equals = next;
   *rest = equals + 1;
@@ -44,7 +43,8 @@ static tn_status rename_values(job *j) {
   tn_renaming *renamings;
   TN_TRY(TN_NEW(&j->arena, renamings, count));
   for (size_t i = 0; i < count; i++)
-    TN_TRY(split_setting(j, j->options->renames[i], "OLD=NEW", &renamings[i].from, &renamings[i].to));
+    TN_TRY(
+        split_setting(j, j->options->renames[i], "OLD=NEW", &renamings[i].from, &renamings[i].to));
   return count ? tn_rename_values(j->model, renamings, count) : NULL;
 }
 
@@ -83,7 +83,8 @@ static tn_status read_value(job *j, const char *setting) {
   tn_samples *samples = NULL;
   tn_status status = keep_only_input(echo->graph, name);
   if (!status) status = tn_session_open_model(echo, &(tn_session_options){.threads = 1}, &session);
-  if (!status) status = tn_samples_open(context, session, &(tn_samples_options){&setting, 1}, &samples);
+  if (!status)
+    status = tn_samples_open(context, session, &(tn_samples_options){&setting, 1}, &samples);
   if (!status) status = take_value(j, samples, name);
   tn_samples_free(samples);
   tn_session_free(session);
@@ -94,7 +95,8 @@ static tn_status read_value(job *j, const char *setting) {
 static tn_status freeze_inputs(job *j) {
   const tn_convert_options *options = j->options;
   for (size_t i = 0; i < options->value_count; i++) TN_TRY(read_value(j, options->values[i]));
-  for (size_t i = 0; i < options->tensor_count; i++) TN_APPEND(&j->arena, j->frozen, options->tensors[i]);
+  for (size_t i = 0; i < options->tensor_count; i++)
+    TN_APPEND(&j->arena, j->frozen, options->tensors[i]);
   for (size_t i = 0; i < j->frozen.count; i++)
     TN_TRY(tn_freeze_input(j->model, j->frozen.items[i].name, j->frozen.items[i].tensor));
   return NULL;

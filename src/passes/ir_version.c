@@ -27,11 +27,16 @@ static const struct release {
   int version, opset, ml_opset;
   tn_dtype type;
 } releases[] = {
-    {4, 9, 0, TN_BFLOAT16},      {5, 10},
-    {6, 11, 2},                  {7, 12},
-    {8, 15, 3},                  {9, 19, 4, TN_FLOAT8_E4M3FN},
-    {10, 21, 5, TN_UINT4},       {11, 23, 0, TN_FLOAT4_E2M1},
-    {12, 24, 0, TN_FLOAT8_E8M0}, {13, 25, 0, TN_UINT2},
+    {4, 9, 0, TN_BFLOAT16},
+    {5, 10},
+    {6, 11, 2},
+    {7, 12},
+    {8, 15, 3},
+    {9, 19, 4, TN_FLOAT8_E4M3FN},
+    {10, 21, 5, TN_UINT4},
+    {11, 23, 0, TN_FLOAT4_E2M1},
+    {12, 24, 0, TN_FLOAT8_E8M0},
+    {13, 25, 0, TN_UINT2},
     {14, 28, 0, TN_FLOAT6_E2M3},
 };
 

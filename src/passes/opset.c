@@ -60,9 +60,11 @@ static tn_status note_default_domain(tn_graph *graph, void *is_used) {
 static tn_status change_opset(tn_model *model, const char *domain, int version) {
   // Files from before IR version 3 import nothing, and mean the first opset.
   if (!model->opsets.count) TN_TRY(tn_import_opset(&model->arena, &model->opsets, "", 1));
-  tn_conversion targets = {.target = *domain ? tn_opset_version(&model->opsets, "") : version,
-                           .ml_target = *domain ? version : tn_opset_version(&model->opsets, TN_ML_DOMAIN)};
-  if (!targets.target) targets.target = companion_opsets[tn_clamp(version, 1, TN_COUNT_OF(companion_opsets) - 1)];
+  tn_conversion targets = {
+      .target = *domain ? tn_opset_version(&model->opsets, "") : version,
+      .ml_target = *domain ? version : tn_opset_version(&model->opsets, TN_ML_DOMAIN)};
+  if (!targets.target)
+    targets.target = companion_opsets[tn_clamp(version, 1, TN_COUNT_OF(companion_opsets) - 1)];
   for (size_t i = 0; !targets.ml_target && i < model->functions.count; i++)
     targets.ml_target = tn_opset_version(&model->functions.items[i]->opsets, TN_ML_DOMAIN);
   TN_TRY(tn_graph_visit_all(model->graph, tidy, NULL));
@@ -72,7 +74,8 @@ static tn_status change_opset(tn_model *model, const char *domain, int version) 
   TN_TRY(convert_main_graph(targets, model));
   bool uses_default_domain = false;
   TN_TRY(tn_graph_visit_all(model->graph, note_default_domain, &uses_default_domain));
-  if (uses_default_domain) TN_TRY(tn_import_opset(&model->arena, &model->opsets, "", targets.target));
+  if (uses_default_domain)
+    TN_TRY(tn_import_opset(&model->arena, &model->opsets, "", targets.target));
   TN_TRY(tn_import_opset(&model->arena, &model->opsets, domain, version));
   return tn_match_ir_version(model);
 }

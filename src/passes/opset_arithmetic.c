@@ -40,7 +40,8 @@ static void integer_clip_down(tn_rewrite *r) {
 }
 
 static void extreme_down(tn_rewrite *r) {
-  if (!is_integral(tn_input_facts(r, 0)->type) || tn_dtype_bits(tn_input_facts(r, 0)->type) < 32) return;
+  if (!is_integral(tn_input_facts(r, 0)->type) || tn_dtype_bits(tn_input_facts(r, 0)->type) < 32)
+    return;
   tn_spell(r, "y = x0");
   for (size_t i = 1; i < r->node->inputs.count; i++)
     tn_spell(r, "y = Where(x%zu %s y, x%zu, y)", i, tn_node_is(r->node, "Max") ? ">" : "<", i);
@@ -54,8 +55,9 @@ static void relu_down(tn_rewrite *r) {
 // Where two integers round to one float64, their difference is small enough to tell them apart.
 static void order_down(tn_rewrite *r) {
   if (tn_input_facts(r, 0)->type != TN_INT64) return;
-  tn_spell(r, "%s; gap = float32(float64(low) - float64(high));"
-              "y0 = gap < 0 | !(gap > 0) & float32(low - high) < 0",
+  tn_spell(r,
+           "%s; gap = float32(float64(low) - float64(high));"
+           "y0 = gap < 0 | !(gap > 0) & float32(low - high) < 0",
            tn_node_is(r->node, "Less") ? "low = x0; high = x1" : "low = x1; high = x0");
 }
 
@@ -85,7 +87,8 @@ static void real_modulo_down(tn_rewrite *r) {
 }
 
 static void modulo_down(tn_rewrite *r) {
-  if (!is_integral(tn_need_type(r, 0))) tn_refuse_node(r, "no older operator gives an exact remainder of floats");
+  if (!is_integral(tn_need_type(r, 0)))
+    tn_refuse_node(r, "no older operator gives an exact remainder of floats");
   bool floors = !tn_need_int(r, "fmod") && tn_dtype_classify(tn_need_type(r, 0)) == TN_CLASS_SIGNED;
   tn_spell(r, "rest = x0 - x0 / x1 * x1; %s", floors ? FLOORED : "y0 = rest");
 }
@@ -101,7 +104,8 @@ static void shift_down(tn_rewrite *r) {
 
 static void infinity_down(tn_rewrite *r) {
   tn_let_real(r, "largest", tn_need_type(r, 0) == TN_FLOAT64 ? DBL_MAX : FLT_MAX);
-  tn_spell(r, "x = wide(x0); y0 = x > %s | x < %s", tn_need_int(r, "detect_positive") ? "largest" : "inf",
+  tn_spell(r, "x = wide(x0); y0 = x > %s | x < %s",
+           tn_need_int(r, "detect_positive") ? "largest" : "inf",
            tn_need_int(r, "detect_negative") ? "-largest" : "-inf");
 }
 
@@ -134,7 +138,8 @@ static void dropout_mask(tn_rewrite *r) {
   if (!tn_uses_output(r, 1))
     tn_set_output_count(r, 1);
   else
-    tn_spell(r, "y0 = x0; y1 = Expand(%s, Shape(x0))", r->next_opset < 10 ? "bool(1)" : "like(1, x0)");
+    tn_spell(r, "y0 = x0; y1 = Expand(%s, Shape(x0))",
+             r->next_opset < 10 ? "bool(1)" : "like(1, x0)");
 }
 
 static void bernoulli_down(tn_rewrite *r) {
@@ -146,9 +151,10 @@ static void bernoulli_down(tn_rewrite *r) {
 }
 
 static void spell_window(tn_rewrite *r, const char *formula) {
-  tn_spell(r, "n = Reshape(float32(x0), []);"
-              "angle = Range(0, n, 1) * (6.283185307179586 / (n - %d));"
-              "y0 = Cast<to=@output_datatype>(%s)",
+  tn_spell(r,
+           "n = Reshape(float32(x0), []);"
+           "angle = Range(0, n, 1) * (6.283185307179586 / (n - %d));"
+           "y0 = Cast<to=@output_datatype>(%s)",
            !tn_need_int(r, "periodic"), formula);
 }
 
@@ -185,12 +191,19 @@ static void fourier_down(tn_rewrite *r) {
 const tn_opset_rule tn_arithmetic_rules[] = {
     {"Greater Less", 9, .down = order_down},
     {"Acosh", 9, .down_formula = "x = wide(x0); y0 = Log(x + Sqrt(x - 1) * Sqrt(x + 1))"},
-    {"Cosh", 9, .down_formula = "half = Exp(Abs(wide(x0)) * 0.5); y0 = half * 0.5 * half + 0.5 / (half * half)"},
+    {"Cosh", 9,
+     .down_formula =
+         "half = Exp(Abs(wide(x0)) * 0.5); y0 = half * 0.5 * half + 0.5 / (half * half)"},
     {"IsNaN", 9, .down_formula = "x = wide(x0); y0 = !(x < inf | x > -inf)"},
-    {"Shrink", 9, .down_formula = "x = wide(x0); y0 = (x - Sign(x) * @bias) * like(Abs(x) > @lambd, x)"},
+    {"Shrink", 9,
+     .down_formula = "x = wide(x0); y0 = (x - Sign(x) * @bias) * like(Abs(x) > @lambd, x)"},
     {"Sign", 9, .down_formula = "x = wide(x0); y0 = like(x > 0, x) - like(x < 0, x)"},
-    {"Sinh", 9, .down_formula = "x = Abs(wide(x0)); e = Expm1:29(x); y0 = Sign(wide(x0)) * (e + Where(x > 20, 1, e / (e + 1))) * 0.5"},
-    {"Asinh", 9, .down_formula = "x = Abs(wide(x0)); y0 = Sign(wide(x0)) * Where(x > 100000000, Log(x) + 0.6931471805599453, Log1p:29(x + x * x / (Sqrt(x * x + 1) + 1)))"},
+    {"Sinh", 9,
+     .down_formula = "x = Abs(wide(x0)); e = Expm1:29(x); y0 = Sign(wide(x0)) * (e + Where(x > 20, "
+                     "1, e / (e + 1))) * 0.5"},
+    {"Asinh", 9,
+     .down_formula = "x = Abs(wide(x0)); y0 = Sign(wide(x0)) * Where(x > 100000000, Log(x) + "
+                     "0.6931471805599453, Log1p:29(x + x * x / (Sqrt(x * x + 1) + 1)))"},
     {"Atanh", 9, .down_formula = "x = wide(x0); y0 = (Log1p:29(x) - Log1p:29(-x)) * 0.5"},
     {"Dropout", 10, dropout_mask, dropout_mask},
     {"IsInf", 10, .down = infinity_down},
@@ -200,8 +213,9 @@ const tn_opset_rule tn_arithmetic_rules[] = {
     {"Equal", 11, .down = equal_down},
     // The fraction of an infinity is NaN, which fails both comparisons.
     {"Round", 11,
-     .down_formula = "x = wide(x0); low = Floor(x); part = x - low; is_odd = low > Floor(low * 0.5) * 2;"
-                     "y0 = low + like(part > 0.5 | is_odd & !(part < 0.5), x)"},
+     .down_formula =
+         "x = wide(x0); low = Floor(x); part = x - low; is_odd = low > Floor(low * 0.5) * 2;"
+         "y0 = low + like(part > 0.5 | is_odd & !(part < 0.5), x)"},
     {"Celu", 12, .down_formula = "y0 = Elu(x0 / @alpha) * @alpha"},
     {"Clip", 12, .down = integer_clip_down},
     {"Dropout", 12, dropout_up, dropout_down},
@@ -224,10 +238,13 @@ const tn_opset_rule tn_arithmetic_rules[] = {
     {"Mod", 28, .down = real_modulo_down},
     {"SwiGLU", 28, .down_formula = "y0 = Swish<alpha=@alpha>(wide(x0)) * wide(x1)"},
     // Dividing by what the rounding left of x cancels that rounding, here and in Log1p.
-    {"Expm1", 29, .down_formula = "x = wide(x0); u = Exp(x); v = u - 1;"
-    "y0 = Where(u == 1, x, Where(Abs(x) > 0.5, v, v * (x / Log(u))))"},
+    {"Expm1", 29,
+     .down_formula = "x = wide(x0); u = Exp(x); v = u - 1;"
+                     "y0 = Where(u == 1, x, Where(Abs(x) > 0.5, v, v * (x / Log(u))))"},
     {"GeGLU", 29, .down_formula = "y0 = Gelu<approximate=@approximate>(wide(x0)) * wide(x1)"},
     {"HammingWindow", 29, name_old_coefficients, hamming_down, "@alpha = alpha; @beta = beta"},
-    {"Log1p", 29, .down_formula = "x = wide(x0); u = x + 1; y0 = Where(u == 1 | x == inf, x, Log(u) * (x / (u - 1)))"},
+    {"Log1p", 29,
+     .down_formula =
+         "x = wide(x0); u = x + 1; y0 = Where(u == 1 | x == inf, x, Log(u) * (x / (u - 1)))"},
     {0},
 };

@@ -1,4 +1,5 @@
 // Scan, and the operators on sequences and optionals.
+#include "analysis/declarations.h"
 #include "passes/opset_rewrite.h"
 
 static size_t scanned_count(tn_rewrite *r, size_t inputs) {
@@ -26,13 +27,16 @@ static tn_status nest_scan(tn_rewrite *r) {
   tn_graph *graph;
   tn_value **values;
   tn_node *inner;
-  TN_TRY(tn_arena_copy(arena, &(tn_graph){"batch", .model = outer->graph->model, .owner = outer}, sizeof *graph, &graph));
+  TN_TRY(tn_arena_copy(arena, &(tn_graph){"batch", .model = outer->graph->model, .owner = outer},
+                       sizeof *graph, &graph));
   TN_TRY(TN_NEW(r->scratch, values, outer->inputs.count + r->output_count));
   tn_value **results = values + outer->inputs.count;
   TN_TRY(add_ports(graph, outer->inputs.count, &graph->inputs, values));
   TN_TRY(add_ports(graph, r->output_count, &graph->outputs, results));
   for (size_t i = 0; i < outer->inputs.count; i++) values[i]->is_input = true;
-  TN_TRY(tn_graph_add_node(graph, &(tn_node_spec){"Scan", r->next_opset, values, outer->inputs.count, results[0]}, &inner));
+  TN_TRY(tn_graph_add_node(
+      graph, &(tn_node_spec){"Scan", r->next_opset, values, outer->inputs.count, results[0]},
+      &inner));
   for (size_t i = 0; i < r->output_count; i++) {
     if (i) TN_APPEND(arena, inner->outputs, results[i]);
     results[i]->producer = inner;
@@ -42,7 +46,8 @@ static tn_status nest_scan(tn_rewrite *r) {
   memcpy(&inner->attributes, &outer->attributes, sizeof outer->attributes);
   memset(&outer->attributes, 0, sizeof outer->attributes);
   tn_node_attribute(inner, "body")->graph->owner = inner;
-  return tn_node_add_attribute(outer, &(tn_attribute){"body", .kind = TN_ATTRIBUTE_GRAPH, .graph = graph});
+  return tn_node_add_attribute(outer,
+                               &(tn_attribute){"body", .kind = TN_ATTRIBUTE_GRAPH, .graph = graph});
 }
 
 // The first Scan had a batch axis on everything.
@@ -52,7 +57,8 @@ static void scan_up(tn_rewrite *r) {
   tn_need_attribute(r, "body");
   scanned_count(r, node->inputs.count - 1);
   tn_spell(r, "@scan_input_directions <- @directions");
-  if (tn_failed(r) || !tn_record(r, tn_node_set_inputs(node, node->inputs.items + 1, node->inputs.count - 1)) ||
+  if (tn_failed(r) ||
+      !tn_record(r, tn_node_set_inputs(node, node->inputs.items + 1, node->inputs.count - 1)) ||
       !tn_record(r, nest_scan(r)))
     return;
   tn_spell(r, "@num_scan_inputs = %zu", node->inputs.count);
@@ -73,7 +79,9 @@ static void name_order(tn_rewrite *r, const tn_value *value, int64_t given, bool
 
 static void restore_output(tn_rewrite *r, size_t index, size_t states) {
   tn_value *batched;
-  if (!r->outputs[index] || !tn_record(r, tn_graph_add_value(r->node->graph, r->outputs[index]->name, &batched))) return;
+  if (!r->outputs[index] ||
+      !tn_record(r, tn_graph_add_value(r->node->graph, r->outputs[index]->name, &batched)))
+    return;
   r->outputs[index]->producer = NULL;
   r->node->outputs.items[index] = batched;
   batched->producer = r->node;
@@ -99,11 +107,13 @@ static void scan_down(tn_rewrite *r) {
   }
   r->keeps_node = true;
   for (size_t i = 0; !tn_failed(r) && i < r->output_count; i++) restore_output(r, i, states);
-  tn_spell(r, "x0 = _; @directions <- @scan_input_directions; @scan_input_axes = _;"
-              "@scan_output_axes = _; @scan_output_directions = _");
+  tn_spell(r,
+           "x0 = _; @directions <- @scan_input_directions; @scan_input_axes = _;"
+           "@scan_output_axes = _; @scan_output_directions = _");
 }
 
-static void count_scan_axes(tn_rewrite *r, const char *name, tn_value *const *values, size_t count) {
+static void count_scan_axes(tn_rewrite *r, const char *name, tn_value *const *values,
+                            size_t count) {
   const tn_attribute *axes = tn_need_attribute(r, name);
   for (size_t i = 0; axes && i < axes->integers.count && i < count; i++) {
     int64_t *axis = &axes->integers.items[i];
@@ -118,6 +128,59 @@ static void scan_axes_down(tn_rewrite *r) {
   size_t states = count - scanned_count(r, count);
   count_scan_axes(r, "scan_input_axes", r->node->inputs.items + states, count - states);
   count_scan_axes(r, "scan_output_axes", r->outputs + states, r->output_count - states);
+}
+
+static bool shapes_clash(const tn_operand *a, const tn_operand *b) {
+  if (a->rank < 0 || b->rank < 0 || tn_dtype_is_container(a->type)) return false;
+  if (a->rank != b->rank) return true;
+  for (int i = 0; i < a->rank; i++)
+    if (tn_dims_differ(a->dims[i], b->dims[i])) return true;
+  return false;
+}
+
+// Reshapes to the same shape, joined with the condition's known value so that no tool can fold it.
+static tn_status hide_shapes(tn_rewrite *r, tn_graph *branch, bool is_then, const bool *clashes) {
+  tn_builder b = {branch, TN_FORMULA_OPSET, .origins = r->node->origins};
+  tn_value **results;
+  TN_TRY(TN_NEW(r->scratch, results, r->output_count));
+  tn_value *condition = TN_BUILD(&b, "Cast", tn_node_input(r->node, 0));
+  tn_build_int(&b, "to", TN_INT64);
+  condition = TN_BUILD(&b, "Reshape", condition, TN_BUILD_LIST(&b, 1));
+  for (size_t i = 0; i < r->output_count; i++) {
+    results[i] = branch->outputs.items[i]->value;
+    if (!clashes[i]) continue;
+    tn_value *shape =
+        TN_BUILD(&b, is_then ? "Mul" : "Add", TN_BUILD(&b, "Shape", results[i]), condition);
+    results[i] = TN_BUILD(&b, "Reshape", results[i], shape);
+  }
+  TN_TRY(b.error);
+  TN_TRY(tn_graph_set_outputs(branch, results, r->output_count));
+  for (size_t i = 0; i < r->output_count; i++) {
+    tn_operand facts = {tn_facts_of(r, r->outputs[i])->type, -1};
+    if (clashes[i])
+      TN_TRY(tn_declare_type(r->conversion->inference, &facts, &branch->model->arena,
+                             &branch->outputs.items[i]->type));
+  }
+  return NULL;
+}
+
+// The first If's shape rule fails on branches that it can see to differ, though runtimes take them.
+static void branches_down(tn_rewrite *r) {
+  const tn_attribute *branches[] = {tn_need_attribute(r, "then_branch"),
+                                    tn_need_attribute(r, "else_branch")};
+  bool *clashes;
+  if (!tn_record(r, TN_NEW(r->scratch, clashes, r->output_count)) ||
+      branches[0]->graph->outputs.count != r->output_count ||
+      branches[1]->graph->outputs.count != r->output_count)
+    return;
+  bool any = false;
+  for (size_t i = 0; i < r->output_count; i++) {
+    clashes[i] = shapes_clash(tn_facts_of(r, branches[0]->graph->outputs.items[i]->value),
+                              tn_facts_of(r, branches[1]->graph->outputs.items[i]->value));
+    any |= clashes[i];
+  }
+  for (size_t i = 0; any && i < 2; i++)
+    tn_record(r, hide_shapes(r, branches[i]->graph, i == 0, clashes));
 }
 
 // Identity took no containers, so its readers read its input.
@@ -147,6 +210,7 @@ static void get_element_down(tn_rewrite *r) {
 
 const tn_opset_rule tn_control_rules[] = {
     {"Scan", 9, scan_up, scan_down},
+    {"If", 11, .down = branches_down},
     {"Scan", 11, .down = scan_axes_down},
     {"Identity", 14, .down = identity_down},
     {"Identity", 16, .down = identity_down},

@@ -42,7 +42,8 @@ static void require(reader *p, bool holds) {
 static const char *read_word(reader *p) {
   accept(p, "");
   size_t length = *p->rest == '@';
-  while (isalnum((unsigned char)p->rest[length]) || p->rest[length] == '_' || p->rest[length] == '.')
+  while (isalnum((unsigned char)p->rest[length]) || p->rest[length] == '_' ||
+         p->rest[length] == '.')
     length++;
   const char *word = "_";
   require(p, length);
@@ -58,7 +59,8 @@ static bool is_nothing(term t) { return t.kind == TN_TERM_VALUE && !t.value && !
 
 // The number in a name such as x0 or y12, or SIZE_MAX for any other name.
 static size_t position_in(const char *name, char letter) {
-  return *name == letter && isdigit((unsigned char)name[1]) ? strtoul(name + 1, NULL, 10) : SIZE_MAX;
+  return *name == letter && isdigit((unsigned char)name[1]) ? strtoul(name + 1, NULL, 10)
+                                                            : SIZE_MAX;
 }
 
 static void find_operator(call *c) {
@@ -164,7 +166,7 @@ static term read_call(reader *p, const char *name, size_t output_count) {
   if (tn_failed(p->r)) return (term){0};
   if (is_builtin) return apply_builtin(p->r, &c);
   return value_term(is_self ? reuse_node(p->r, &c, output_count)
-                                                  : build_call(p->r, &c, output_count));
+                            : build_call(p->r, &c, output_count));
 }
 
 // A constant as a list, so that it can join its neighbours.
@@ -232,7 +234,7 @@ static term read_unary(reader *p) {
   if (accept(p, "[")) return read_list(p);
   if (accept(p, "-")) {
     term operand = read_unary(p);
-    if (operand.kind == TN_TERM_INTEGER) return integer_term((int64_t)-(uint64_t)operand.integer);
+    if (operand.kind == TN_TERM_INTEGER) return integer_term((int64_t) - (uint64_t)operand.integer);
     return operand.kind == TN_TERM_REAL ? real_term(-operand.real) : APPLY(p->r, "Neg", operand);
   }
   if (accept(p, "(")) {
@@ -244,15 +246,16 @@ static term read_unary(reader *p) {
   const char *word = read_word(p);
   if (is_quoted && accept(p, "'")) return (term){TN_TERM_STRING, .string = word};
   if (isdigit((unsigned char)*word)) return read_number(word);
-  return isupper((unsigned char)*word) || *p->rest == '(' ? read_call(p, word, 1) : look_up(p, word);
+  return isupper((unsigned char)*word) || *p->rest == '(' ? read_call(p, word, 1)
+                                                          : look_up(p, word);
 }
 
 static const struct infix {
   const char *token, *op_type;
   int precedence;
-} infixes[] = {{"|", "Or", 1},  {"&", "And", 2}, {"==", "Equal", 3}, {"<", "Less", 3},
-               {">", "Greater", 3}, {"+", "Add", 4}, {"-", "Sub", 4},    {"*", "Mul", 5},
-               {"/", "Div", 5}};
+} infixes[] = {{"|", "Or", 1},   {"&", "And", 2},     {"==", "Equal", 3},
+               {"<", "Less", 3}, {">", "Greater", 3}, {"+", "Add", 4},
+               {"-", "Sub", 4},  {"*", "Mul", 5},     {"/", "Div", 5}};
 
 static bool is_number(term t, double number) {
   return (t.kind == TN_TERM_INTEGER || t.kind == TN_TERM_REAL) && t.real == number;

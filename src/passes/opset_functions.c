@@ -70,7 +70,8 @@ static tn_status spell_weights(tn_graph *body, int opset) {
   for (size_t i = 0; i < body->weights.count; i++) {
     tn_weight *weight = body->weights.items[i];
     tn_value *value = tn_graph_find(body, weight->name);
-    if (opset < CONSTANT_INTEGERS_OPSET && tn_dtype_classify((tn_dtype)weight->type) != TN_CLASS_FLOAT)
+    if (opset < CONSTANT_INTEGERS_OPSET &&
+        tn_dtype_classify((tn_dtype)weight->type) != TN_CLASS_FLOAT)
       return tn_fail(TN_UNSUPPORTED, "Constant gives only floats");
     tn_node *node;
     value->weight = NULL;

@@ -25,9 +25,9 @@ static tn_status note_refusal(walk *w, const tn_node *node, tn_status status) {
   const char *op_type = tn_or_empty(node->op_type);
   bool is_made = node->origins.count && strcmp(node->origins.items[0].op_type, op_type) != 0;
   refusal added = {node};
-  tn_status copied = tn_arena_format(&w->arena, &added.reason, "%s%s%s%s", is_made ? "as " : "",
-                                     is_made ? op_type : "", is_made ? ", " : "",
-                                     tn_status_message(status));
+  tn_status copied =
+      tn_arena_format(&w->arena, &added.reason, "%s%s%s%s", is_made ? "as " : "",
+                      is_made ? op_type : "", is_made ? ", " : "", tn_status_message(status));
   tn_status_free(status);
   TN_TRY(copied);
   TN_APPEND(&w->arena, w->refusals, added);
@@ -141,7 +141,10 @@ static tn_status report_refusals(walk *w) {
   for (size_t i = 0; i < groups.count; i++) {
     const group *same = groups.items[i];
     for (size_t j = 0; j < same->nodes.count; j++)
-      (void)fprintf(stream, "%s%s", j ? ", " : i ? "; " : "",
+      (void)fprintf(stream, "%s%s",
+                    j   ? ", "
+                    : i ? "; "
+                        : "",
                     tn_node_text(same->nodes.items[j]).chars);
     (void)fprintf(stream, ": %s", same->reason);
   }

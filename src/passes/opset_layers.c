@@ -26,7 +26,8 @@ static void training_down(tn_rewrite *r) {
   tn_spell(r,
            "axes = [0, Range(int64(2), %d, 1)]; shape = [-1, Expand(int64(1), [%d])]; x = wide(x0);"
            "mean = ReduceMean(x, axes); x = x - mean; variance = ReduceMean(x * x, axes);"
-           "y0 = x / Sqrt(variance + @epsilon) * Reshape(like(x1, x), shape) + Reshape(like(x2, x), shape);"
+           "y0 = x / Sqrt(variance + @epsilon) * Reshape(like(x1, x), shape) + Reshape(like(x2, "
+           "x), shape);"
            "rest = 1 - like(@momentum, x);"
            "y1 = like(x3, x) * @momentum + Reshape(mean, [-1]) * rest;"
            "y2 = like(x4, x) * @momentum + Reshape(variance, [-1]) * rest",
@@ -38,18 +39,21 @@ static void name_normalized(tn_rewrite *r) {
   int64_t axis = tn_need_int(r, "axis");
   int rank = axis < 0 ? tn_input_facts(r, 0)->rank : tn_need_rank(r, 0);
   if (axis < -TN_MAX_RANK) tn_need_axis(r, axis, TN_MAX_RANK);
-  tn_spell(r, "axes = Range(int64(%ld), %d, 1)", rank < 0 ? axis : tn_need_axis(r, axis, rank), TN_MAX(rank, 0));
+  tn_spell(r, "axes = Range(int64(%ld), %d, 1)", rank < 0 ? axis : tn_need_axis(r, axis, rank),
+           TN_MAX(rank, 0));
   // Runtimes keep float64 as it is, whatever the attribute says.
-  tn_spell(r, "x = %s", tn_need_int(r, "stash_type") == TN_FLOAT64 ? "float64(x0)"
-                        : tn_input_facts(r, 0)->type              ? "wide(x0)"
-                                                                  : "Cast<to=@stash_type>(x0)");
+  tn_spell(r, "x = %s",
+           tn_need_int(r, "stash_type") == TN_FLOAT64 ? "float64(x0)"
+           : tn_input_facts(r, 0)->type               ? "wide(x0)"
+                                                      : "Cast<to=@stash_type>(x0)");
 }
 
 static void layer_norm_down(tn_rewrite *r) {
   name_normalized(r);
-  tn_spell(r, "mean = ReduceMean(x, axes); x = x - mean;"
-              "deviation = Sqrt(ReduceMean(Pow(x, 2), axes) + @epsilon);"
-              "y0 = like(x / deviation, x0) * x1 + x2; y1 = mean; y2 = Reciprocal(deviation)");
+  tn_spell(r,
+           "mean = ReduceMean(x, axes); x = x - mean;"
+           "deviation = Sqrt(ReduceMean(Pow(x, 2), axes) + @epsilon);"
+           "y0 = like(x / deviation, x0) * x1 + x2; y1 = mean; y2 = Reciprocal(deviation)");
 }
 
 static void rms_norm_down(tn_rewrite *r) {
@@ -60,27 +64,38 @@ static void rms_norm_down(tn_rewrite *r) {
 // The withdrawn version had a scale and a bias for each group, not each channel.
 static void group_norm_up(tn_rewrite *r) {
   tn_spell(r, "shape = [@num_groups, size(x0, 1) / @num_groups]");
-  for (int i = 1; i <= 2; i++) tn_spell(r, "x%d = Reshape(Expand(Unsqueeze(x%d, [1]), shape), [-1])", i, i);
+  for (int i = 1; i <= 2; i++)
+    tn_spell(r, "x%d = Reshape(Expand(Unsqueeze(x%d, [1]), shape), [-1])", i, i);
 }
 
 static void group_norm_down(tn_rewrite *r) {
   int rank = tn_input_facts(r, 0)->rank;
-  tn_spell(r, "x = Reshape(wide(x0), [0, @num_groups, -1]); x = x - ReduceMean(x, [2]);"
-              "x = like(x / Sqrt(ReduceMean(x * x, [2]) + @epsilon), x0)");
+  tn_spell(r,
+           "x = Reshape(wide(x0), [0, @num_groups, -1]); x = x - ReduceMean(x, [2]);"
+           "x = like(x / Sqrt(ReduceMean(x * x, [2]) + @epsilon), x0)");
   if (rank >= 2)
-    tn_spell(r, "shape = [-1, Expand(int64(1), [%d])];"
-                "y0 = Reshape(x, Shape(x0)) * Reshape(x1, shape) + Reshape(x2, shape)", rank - 2);
+    tn_spell(r,
+             "shape = [-1, Expand(int64(1), [%d])];"
+             "y0 = Reshape(x, Shape(x0)) * Reshape(x1, shape) + Reshape(x2, shape)",
+             rank - 2);
   else
-    tn_spell(r, "x = Reshape(x, [0, size(x0, 1), -1]) * Unsqueeze(x1, [1]) + Unsqueeze(x2, [1]);"
-                "y0 = Reshape(x, Shape(x0))");
+    tn_spell(r,
+             "x = Reshape(x, [0, size(x0, 1), -1]) * Unsqueeze(x1, [1]) + Unsqueeze(x2, [1]);"
+             "y0 = Reshape(x, Shape(x0))");
 }
 
+// ONNX's checker fails on this version unless it has its axes.
+static void mean_variance_up(tn_rewrite *r) {
+  if (!tn_node_attribute(r->node, "axes")) tn_spell(r, "@axes = [0, 2, 3]");
+}
+
+// Runtimes leave the epsilon out of the older versions.
 static void mean_variance_down(tn_rewrite *r) {
   const tn_attribute *axes = tn_need_attribute(r, "axes");
-  bool is_empty = axes && !axes->integers.count;
-  if (r->after && !tn_node_attribute(r->node, "epsilon") && !is_empty) return;
-  tn_spell(r, "axes = %s; x = wide(x0); x = x - ReduceMean(x, axes);"
-              "y0 = x / (Sqrt(ReduceMean(x * x, axes)) + %s)",
+
+  tn_spell(r,
+           "axes = %s; x = wide(x0); x = x - ReduceMean(x, axes);"
+           "y0 = x / (Sqrt(ReduceMean(x * x, axes)) + %s)",
            axes ? "@axes" : "[0, 2, 3]", r->after ? "@epsilon" : "0.000000001");
 }
 
@@ -148,7 +163,8 @@ static int64_t overhang(tn_rewrite *r, const window *w, int i) {
   int64_t size = tn_known_size(tn_input_facts(r, 0), 2 + i);
   int64_t count = tn_known_size(tn_facts_of(r, r->outputs[0]), 2 + i);
   int64_t after = w->pads[w->rank + i];
-  if (size >= 0 && count >= 0) return (count - 1) * w->strides[i] + w->extents[i] - w->pads[i] - size - after;
+  if (size >= 0 && count >= 0)
+    return (count - 1) * w->strides[i] + w->extents[i] - w->pads[i] - size - after;
   // This much more rounds the count up, and no window starts beyond the input.
   return TN_MAX(TN_MIN(w->strides[i] - 1, w->extents[i] - 1 - after), 0);
 }
@@ -168,12 +184,14 @@ static void ceiling_down(tn_rewrite *r) {
   if (grows) tn_spell(r, "@pads = pads");
 }
 
-// Runtimes always left out a window that starts in the trailing padding, but older shape rules count it.
+// Runtimes always left out a window that starts in the trailing padding, but older shape rules
+// count it.
 static void late_window_down(tn_rewrite *r) {
   if (!tn_need_int(r, "ceil_mode")) return;
   window w = read_window(r);
   bool may_start_late = false;
-  for (int i = 0; i < w.rank; i++) may_start_late |= w.pads[w.rank + i] + w.strides[i] > w.extents[i];
+  for (int i = 0; i < w.rank; i++)
+    may_start_late |= w.pads[w.rank + i] + w.strides[i] > w.extents[i];
   if (may_start_late) ceiling_down(r);
 }
 
@@ -184,7 +202,8 @@ static void join_taps(tn_rewrite *r, const window *w, const char *name, const ch
     tn_spell(r, "source = %s", name);
     for (int64_t tap = 0; !tn_failed(r) && tap < w->extents[i]; tap += dilation) {
       int64_t rest = w->extents[i] - 1 - tap;
-      tn_spell(r, "tap = Slice(source, [%ld], [%ld], [%d], [%ld])", tap, rest ? -rest : INT64_MAX, 2 + i, w->strides[i]);
+      tn_spell(r, "tap = Slice(source, [%ld], [%ld], [%d], [%ld])", tap, rest ? -rest : INT64_MAX,
+               2 + i, w->strides[i]);
       if (tap)
         tn_spell(r, "%s = %s(%s, tap)", name, op_type, name);
       else
@@ -201,7 +220,8 @@ static void dilation_down(tn_rewrite *r) {
     return;
   }
   for (int i = 0; i < w.rank; i++)
-    if (w.extents[i] > MAX_EXTENT) tn_refuse_node(r, "its dilated window is too large to spell out");
+    if (w.extents[i] > MAX_EXTENT)
+      tn_refuse_node(r, "its dilated window is too large to spell out");
   ceiling_down(r);
   pad_ahead(r);
   w = read_window(r);
@@ -216,8 +236,9 @@ static void dilation_down(tn_rewrite *r) {
     join_taps(r, &w, "y", "Add");
     tn_spell(r, "y0 = Pow(y, 1 / p)");
   } else {
-    tn_spell(r, "y = Pad(wide(x0), all_pads);"
-                "n = Pad(Expand(like(1, y), [1, 1, Slice(Shape(x0), [2], [end])]), all_pads)");
+    tn_spell(r,
+             "y = Pad(wide(x0), all_pads);"
+             "n = Pad(Expand(like(1, y), [1, 1, Slice(Shape(x0), [2], [end])]), all_pads)");
     join_taps(r, &w, "y", "Add");
     join_taps(r, &w, "n", "Add");
     tn_spell(r, "y0 = y / n");
@@ -231,8 +252,9 @@ static void batch_first_down(tn_rewrite *r) {
     if (tn_has_input(r, (size_t)batched[i]))
       tn_spell(r, "x%d = Transpose<perm=[1, 0, 2]>(x%d)", batched[i], batched[i]);
   bool has_cell = tn_node_is(r->node, "LSTM");
-  tn_spell(r, "@layout = _; all, last%s = Self();"
-              "y0 = Transpose<perm=[2, 0, 1, 3]>(all); y1 = Transpose<perm=[1, 0, 2]>(last)",
+  tn_spell(r,
+           "@layout = _; all, last%s = Self();"
+           "y0 = Transpose<perm=[2, 0, 1, 3]>(all); y1 = Transpose<perm=[1, 0, 2]>(last)",
            has_cell ? ", cell" : "");
   if (has_cell) tn_spell(r, "y2 = Transpose<perm=[1, 0, 2]>(cell)");
 }
@@ -244,9 +266,13 @@ static void causal_convolution_down(tn_rewrite *r) {
   if (channels < 0) tn_refuse_node(r, "the number of its channels is not fixed");
   tn_spell(r, "history = (size(x1, 2) - 1) * %ld; all = %s", dilation,
            tn_has_input(r, 3) ? "Concat<axis=2>(x3, x0)" : "Pad(x0, [0, 0, history, 0, 0, 0])");
-  tn_spell(r, "y = Conv<group=%ld, dilations=[%ld]>(wide(all), wide(x1), wide(x2)); y0 = %s;"
-              "y1 = Slice(all, [size(x0, 2)], [end], [2])",
-           channels, dilation, tn_need_choice(r, "activation", "none") ? "y" : "y * Sigmoid(y)");
+  // Conv cannot give an empty result, so an input that may be empty gets one more element.
+  bool may_be_empty = tn_known_size(tn_input_facts(r, 0), 2) < 1;
+  tn_spell(r, "y = Conv<group=%ld, dilations=[%ld], pads=[0, %d]>(wide(all), wide(x1), wide(x2))",
+           channels, dilation, may_be_empty);
+  if (may_be_empty) tn_spell(r, "y = Slice(y, [0], [-1], [2])");
+  tn_spell(r, "y0 = %s; y1 = Slice(all, [size(x0, 2)], [end], [2])",
+           tn_need_choice(r, "activation", "none") ? "y" : "y * Sigmoid(y)");
 }
 
 const tn_opset_rule tn_layer_rules[] = {
@@ -256,6 +282,7 @@ const tn_opset_rule tn_layer_rules[] = {
     {"MeanVarianceNormalization", 9, .down = mean_variance_down},
     {"MaxPool", 10, .down = dilation_down},
     {"AveragePool MaxPool", 10, .down = ceiling_down},
+    {"MeanVarianceNormalization", 13, mean_variance_up},
     {"BatchNormalization", 14, training_up, training_down},
     {"GRU LSTM RNN", 14, .down = batch_first_down},
     {"LayerNormalization", 17, .down = layer_norm_down},

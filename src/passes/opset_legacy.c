@@ -121,7 +121,7 @@ static void direction_up(tn_rewrite *r) {
 
 static void require_last_state(tn_rewrite *r) { tn_set_output_count(r, 2); }
 
-static const char *const type_names[] = {"UNDEFINED", "FLOAT",  "UINT8",  "INT8",  "UINT16",
+static const char *const type_names[] = {"UNDEFINED", "FLOAT",  "UINT8",  "INT8",   "UINT16",
                                          "INT16",     "INT32",  "INT64",  "STRING", "BOOL",
                                          "FLOAT16",   "DOUBLE", "UINT32", "UINT64"};
 
@@ -205,9 +205,10 @@ static void crop(tn_rewrite *r) {
 static void fill(tn_rewrite *r) {
   tn_dtype type = tn_need_attribute(r, "dtype") ? (tn_dtype)tn_need_int(r, "dtype") : TN_FLOAT32;
   tn_let_real(r, "value", tn_need_real(r, "value"));
-  tn_spell(r, "shape = %s", !tn_has_input(r, 0)               ? "@shape"
-                            : tn_need_int(r, "input_as_shape") ? "int64(x0)"
-                                                               : "Shape(x0)");
+  tn_spell(r, "shape = %s",
+           !tn_has_input(r, 0)                ? "@shape"
+           : tn_need_int(r, "input_as_shape") ? "int64(x0)"
+                                              : "Shape(x0)");
   if (tn_need_attribute(r, "extra_shape")) tn_spell(r, "shape = [shape, @extra_shape]");
   tn_spell(r, "y0 = Expand(%s(value), shape)", tn_dtype_name(type));
 }

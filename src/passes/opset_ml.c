@@ -43,13 +43,17 @@ static tn_column read_tensor(tn_rewrite *r, const char *name) {
   return tn_failed(r) ? (tn_column){0} : column;
 }
 
-static tn_status list_column(tn_node *node, const tn_column *column, const char *const names[3], bool must_be_exact) {
+static tn_status list_column(tn_node *node, const tn_column *column, const char *const names[3],
+                             bool must_be_exact) {
   tn_arena *arena = &node->graph->model->arena;
   bool is_real = tn_dtype_classify(column->type) == TN_CLASS_FLOAT;
-  tn_attribute list = column->type == TN_STRING ? (tn_attribute){names[2], .kind = TN_ATTRIBUTE_STRINGS}
+  tn_attribute list = column->type == TN_STRING
+                          ? (tn_attribute){names[2], .kind = TN_ATTRIBUTE_STRINGS}
                       : is_real ? (tn_attribute){names[0], .kind = TN_ATTRIBUTE_FLOATS}
                                 : (tn_attribute){names[1], .kind = TN_ATTRIBUTE_INTS};
-  if (!list.name) return tn_fail(TN_BAD_MODEL, "it has a tensor of %s for '%s'", tn_dtype_name(column->type), names[0]);
+  if (!list.name)
+    return tn_fail(TN_BAD_MODEL, "it has a tensor of %s for '%s'", tn_dtype_name(column->type),
+                   names[0]);
   for (size_t i = 0; i < column->count; i++) {
     if (column->type == TN_STRING) {
       TN_APPEND(arena, list.strings, ((const tn_bytes *)column->items)[i]);
@@ -82,9 +86,12 @@ static void default_down(tn_rewrite *r) {
 static void label_tensors_down(tn_rewrite *r) {
   tn_column keys = read_tensor(r, "keys_tensor");
   tn_column values = read_tensor(r, "values_tensor");
-  if (keys.type) tn_record(r, list_column(r->node, &keys, TN_NAMES("keys_floats", "keys_int64s", "keys_strings"), true));
+  if (keys.type)
+    tn_record(r, list_column(r->node, &keys, TN_NAMES("keys_floats", "keys_int64s", "keys_strings"),
+                             true));
   if (values.type)
-    tn_record(r, list_column(r->node, &values, TN_NAMES("values_floats", "values_int64s", "values_strings"), true));
+    tn_record(r, list_column(r->node, &values,
+                             TN_NAMES("values_floats", "values_int64s", "values_strings"), true));
   default_down(r);
   if (keys.type == TN_FLOAT64) tn_refuse_node(r, "its keys are float64");
   if (keys.type == TN_INT16 || keys.type == TN_INT32) tn_spell(r, "x0 = int64(x0)");
@@ -100,7 +107,8 @@ static void tree_tensors_down(tn_rewrite *r) {
                                          {"target_weights_as_tensor", "target_weights"}};
   for (size_t i = 0; i < TN_COUNT_OF(names); i++) {
     tn_column column = read_tensor(r, names[i][0]);
-    if (column.count) tn_record(r, list_column(r->node, &column, TN_NAMES(names[i][1], NULL), i == 0));
+    if (column.count)
+      tn_record(r, list_column(r->node, &column, TN_NAMES(names[i][1], NULL), i == 0));
   }
 }
 

@@ -30,8 +30,8 @@ static tn_status hold_tensor(tn_node *node, const tn_attribute *given) {
         [TN_ATTRIBUTE_STRING] = {TN_STRING, .data = (void *)&given->string},
         [TN_ATTRIBUTE_FLOATS] = {TN_FLOAT32, 1, {(tn_dim)given->reals.count}, given->reals.items},
         [TN_ATTRIBUTE_INTS] = {TN_INT64, 1, {(tn_dim)given->integers.count}, given->integers.items},
-        [TN_ATTRIBUTE_STRINGS] = {TN_STRING, 1, {(tn_dim)given->strings.count},
-                                  given->strings.items}};
+        [TN_ATTRIBUTE_STRINGS] = {
+            TN_STRING, 1, {(tn_dim)given->strings.count}, given->strings.items}};
     if ((size_t)given->kind >= TN_COUNT_OF(forms) || !forms[given->kind].type) return NULL;
     TN_TRY(tensor_of_facts(model, &forms[given->kind], &tensor));
   }
@@ -44,7 +44,8 @@ static tn_status hold_tensor(tn_node *node, const tn_attribute *given) {
 static void constant_down(tn_rewrite *r) {
   for (size_t i = 0; i < r->before->attribute_count; i++) {
     const char *name = r->before->attributes[i].name;
-    const tn_attribute *given = tn_schema_attribute(r->after, name) ? NULL : tn_need_attribute(r, name);
+    const tn_attribute *given =
+        tn_schema_attribute(r->after, name) ? NULL : tn_need_attribute(r, name);
     if (given) tn_record(r, hold_tensor(r->node, given));
   }
 }
@@ -113,8 +114,10 @@ static void reshape_down(tn_rewrite *r) {
 static void shape_down(tn_rewrite *r) {
   bool has_end = tn_node_attribute(r->node, "end");
   if (!has_end && !tn_node_attribute(r->node, "start")) return;
-  tn_spell(r, "starts = [int64(@start)]; ends = [int64(%s)]; @start = _; @end = _;"
-              "y0 = Slice(Self(), starts, ends)", has_end ? "@end" : "end");
+  tn_spell(r,
+           "starts = [int64(@start)]; ends = [int64(%s)]; @start = _; @end = _;"
+           "y0 = Slice(Self(), starts, ends)",
+           has_end ? "@end" : "end");
 }
 
 static bool is_fixed_or_referred(tn_rewrite *r, size_t input) {
@@ -128,10 +131,12 @@ static void unsqueeze_down(tn_rewrite *r) {
     tn_spell(r, "@axes <- x1");
     return;
   }
-  tn_spell(r,
-           "sizes = Shape(x0); axes = Reshape(x1, [-1, 1]); rank = size(sizes, 0) + Size(x1);"
-           "places = Range(0, rank, 1); is_new = ReduceSum<keepdims=0>(int64(Mod(axes, rank) == places), [0]);"
-           "y0 = Reshape<allowzero=1>(x0, Gather:10([1, sizes], CumSum(1 - is_new, 0) * (1 - is_new)))");
+  tn_spell(
+      r,
+      "sizes = Shape(x0); axes = Reshape(x1, [-1, 1]); rank = size(sizes, 0) + Size(x1);"
+      "places = Range(0, rank, 1); is_new = ReduceSum<keepdims=0>(int64(Mod(axes, rank) == "
+      "places), [0]);"
+      "y0 = Reshape<allowzero=1>(x0, Gather:10([1, sizes], CumSum(1 - is_new, 0) * (1 - is_new)))");
 }
 
 static void squeeze_down(tn_rewrite *r) {
@@ -157,8 +162,9 @@ static void uneven_split_down(tn_rewrite *r) {
   int64_t size = tn_known_size(tn_input_facts(r, 0), (int)tn_clamp(axis, -99, 99));
   tn_spell(r, "@num_outputs = _");
   if (size >= 0 && size % parts == 0) return;
-  tn_spell(r, "whole = size(x0, %ld); part = (whole + %ld) / %ld;"
-              "x1 = [Expand(part, [%ld]), whole - part * %ld]",
+  tn_spell(r,
+           "whole = size(x0, %ld); part = (whole + %ld) / %ld;"
+           "x1 = [Expand(part, [%ld]), whole - part * %ld]",
            axis, parts - 1, parts, parts - 1, parts - 1);
 }
 
@@ -169,7 +175,9 @@ static void split_down(tn_rewrite *r) {
   }
   tn_spell(r, "stop = int64([0])");
   for (size_t i = 0; i < r->output_count; i++)
-    tn_spell(r, "start = stop; stop = start + Gather(x1, [%zu]); y%zu = Slice(x0, start, stop, [@axis])", i, i);
+    tn_spell(
+        r, "start = stop; stop = start + Gather(x1, [%zu]); y%zu = Slice(x0, start, stop, [@axis])",
+        i, i);
 }
 
 // Steps and computed bounds become the indices of a Gather for each axis.
@@ -220,11 +228,13 @@ static void pad_by_axis(tn_rewrite *r, const char *formula) {
   tn_spell(r, "y = x0");
   for (int i = 0; i < rank; i++) {
     if (sizes && !sizes[i] && !sizes[rank + i]) continue;
-    tn_spell(r,
-             "axis = %d; before = Gather(x1, axis); after = Gather(x1, %d);"
-             "y = Slice(y, [Relu(-before)], [size(y, axis) - Relu(-after)], [axis]);"
-             "n = size(y, axis); at = Range(-Relu(before), n + Relu(after), 1); %s",
-             i, rank + i, formula);
+    tn_spell(r, "axis = %d; before = Gather(x1, axis); after = Gather(x1, %d)", i, rank + i);
+    // What is cut off is not mirrored or repeated.
+    if (!tn_need_choice(r, "mode", "constant"))
+      tn_spell(r,
+               "y = Slice(y, [Relu(-before)], [size(y, axis) - Relu(-after)], [axis]);"
+               "before = Relu(before); after = Relu(after)");
+    tn_spell(r, "n = size(y, axis); at = Range(-before, n + after, 1); %s", formula);
   }
   tn_spell(r, "y0 = y");
 }
@@ -243,23 +253,26 @@ static void pad_down(tn_rewrite *r) {
   } else if (tn_need_choice(r, "mode", "edge")) {
     pad_by_axis(r, "y = Gather:10<axis=axis>(y, Clip(at, 0, n - 1))");
   } else if (tn_need_choice(r, "mode", "reflect")) {
-    pad_by_axis(r, "period = Max(n * 2 - 2, 1); at = Mod(at, period);"
-                   "y = Gather:10<axis=axis>(y, Min(at, period - at))");
+    pad_by_axis(r,
+                "period = Max(n * 2 - 2, 1); at = Mod(at, period);"
+                "y = Gather:10<axis=axis>(y, Min(at, period - at))");
   } else {
     tn_spell(r, "value = %s", has_value ? "Reshape(x2, [])" : "like(0, x0)");
-    pad_by_axis(r, "shape = Shape(y); is_own = int64(Range(0, size(shape, 0), 1) == axis);"
-                   "y = Concat<axis=axis>(y, Expand(value, shape - is_own * (shape - 1)));"
-                   "y = Gather:10<axis=axis>(y, Where(at < 0 | at > n, n, at))");
+    pad_by_axis(r,
+                "shape = Shape(y); is_own = int64(Range(0, size(shape, 0), 1) == axis);"
+                "y = Concat<axis=axis>(y, Expand(value, shape - is_own * (shape - 1)));"
+                "y = Gather:10<axis=axis>(y, Where(at < 0 | at > n, n, at))");
   }
 }
 
 static void pad_axes_down(tn_rewrite *r) {
   if (!tn_has_input(r, 3)) return;
   int rank = tn_need_rank(r, 0);
-  tn_spell(r,
-           "chosen = int64(Mod(Reshape(int64(x3), [-1, 1]), %d) == Range(int64(0), %d, 1));"
-           "x1 = Reshape(ReduceSum<keepdims=0>(Reshape(x1, [2, -1, 1]) * chosen, [1]), [-1]); x3 = _",
-           rank, rank);
+  tn_spell(
+      r,
+      "chosen = int64(Mod(Reshape(int64(x3), [-1, 1]), %d) == Range(int64(0), %d, 1));"
+      "x1 = Reshape(ReduceSum<keepdims=0>(Reshape(x1, [2, -1, 1]) * chosen, [1]), [-1]); x3 = _",
+      rank, rank);
 }
 
 static void pad_wrap_down(tn_rewrite *r) {
@@ -270,24 +283,27 @@ static void pad_wrap_down(tn_rewrite *r) {
 
 static void depth_to_space_down(tn_rewrite *r) {
   if (!tn_need_choice(r, "mode", "CRD")) return;
-  tn_spell(r, "b = int64(@blocksize); h = size(x0, 2); w = size(x0, 3);"
-              "y = Transpose<perm=[0, 1, 4, 2, 5, 3]>(Reshape(x0, [0, -1, b, b, h, w]));"
-              "y0 = Reshape(y, [0, 0, h * b, w * b])");
+  tn_spell(r,
+           "b = int64(@blocksize); h = size(x0, 2); w = size(x0, 3);"
+           "y = Transpose<perm=[0, 1, 4, 2, 5, 3]>(Reshape(x0, [0, -1, b, b, h, w]));"
+           "y0 = Reshape(y, [0, 0, h * b, w * b])");
 }
 
 static void space_to_depth_down(tn_rewrite *r) {
   if (!tn_need_choice(r, "mode", "CRD")) return;
-  tn_spell(r, "b = int64(@blocksize); h = size(x0, 2) / b; w = size(x0, 3) / b;"
-              "y = Transpose<perm=[0, 1, 3, 5, 2, 4]>(Reshape(x0, [0, 0, h, b, w, b]));"
-              "y0 = Reshape(y, [0, -1, h, w])");
+  tn_spell(r,
+           "b = int64(@blocksize); h = size(x0, 2) / b; w = size(x0, 3) / b;"
+           "y = Transpose<perm=[0, 1, 3, 5, 2, 4]>(Reshape(x0, [0, 0, h, b, w, b]));"
+           "y0 = Reshape(y, [0, -1, h, w])");
 }
 
 static void center_crop_down(tn_rewrite *r) {
   int rank = tn_need_rank(r, 0);
   tn_spell(r, "axes = Range(int64(0), %d, 1)", rank);
   if (tn_need_attribute(r, "axes")) tn_spell(r, "axes = @axes");
-  tn_spell(r, "growth = int64(x1) - Gather(Shape(x0), axes); before = growth / 2;"
-              "y0 = Pad(x0, [before, growth - before], _, axes)");
+  tn_spell(r,
+           "growth = int64(x1) - Gather(Shape(x0), axes); before = growth / 2;"
+           "y0 = Pad(x0, [before, growth - before], _, axes)");
 }
 
 const tn_opset_rule tn_movement_rules[] = {

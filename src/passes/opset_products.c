@@ -13,7 +13,8 @@ static void batched_gemm_down(tn_rewrite *r) {
   if (rank == 2) return;
   tn_spell(r, "a = x0; b = %s", tn_need_int(r, "transB") ? "Transpose<perm=[1, 0]>(x1)" : "x1");
   if (tn_need_int(r, "transA") && tn_need_rank(r, 0) > 1)
-    tn_spell(r, "a = Transpose<perm=[Range(int64(0), %d, 1), %d, %d]>(a)", rank - 2, rank - 1, rank - 2);
+    tn_spell(r, "a = Transpose<perm=[Range(int64(0), %d, 1), %d, %d]>(a)", rank - 2, rank - 1,
+             rank - 2);
   double alpha = tn_need_real(r, "alpha");
   double beta = tn_has_input(r, 2) ? tn_need_real(r, "beta") : 0;
   if (tn_dtype_classify(tn_input_facts(r, 0)->type) != TN_CLASS_FLOAT &&
@@ -66,7 +67,8 @@ static bool name_axes(tn_rewrite *r, const tn_labels *own, const tn_labels *want
   return is_in_place;
 }
 
-static void arrange(tn_rewrite *r, const char *name, const tn_labels *own, const tn_labels *wanted) {
+static void arrange(tn_rewrite *r, const char *name, const tn_labels *own,
+                    const tn_labels *wanted) {
   if (!name_axes(r, own, wanted)) tn_spell(r, "%s = Transpose<perm=axes>(%s)", name, name);
 }
 
@@ -75,10 +77,11 @@ static tn_labels simplify(tn_rewrite *r, const char *name, tn_labels own, const 
   for (int i = own.count; i--;) {
     int first = position_of(&own, own.items[i]);
     if (first == i) continue;
-    tn_spell(r, "shape = Shape(%s); is_own = int64(Range(int64(0), %d, 1) == %d);"
-                "at = Reshape(Range(0, size(%s, %d), 1), [-1, Expand(int64(1), [%d])]);"
-                "at = Expand(at, shape - is_own * (shape - 1));"
-                "%s = Squeeze(GatherElements<axis=%d>(%s, at), [%d])",
+    tn_spell(r,
+             "shape = Shape(%s); is_own = int64(Range(int64(0), %d, 1) == %d);"
+             "at = Reshape(Range(0, size(%s, %d), 1), [-1, Expand(int64(1), [%d])]);"
+             "at = Expand(at, shape - is_own * (shape - 1));"
+             "%s = Squeeze(GatherElements<axis=%d>(%s, at), [%d])",
              name, own.count, i, name, first, own.count - 1 - first, name, i, name, i);
     memmove(own.items + i, own.items + i + 1, (size_t)(--own.count - i));
   }
@@ -97,7 +100,8 @@ static void measure(tn_rewrite *r, const char *name, const tn_labels *own, const
 }
 
 // Multiplies `a` by `b` as stacks of matrices, and leaves the result in `a`.
-static tn_labels contract(tn_rewrite *r, const tn_labels *a, const tn_labels *b, const tn_labels *needed) {
+static tn_labels contract(tn_rewrite *r, const tn_labels *a, const tn_labels *b,
+                          const tn_labels *needed) {
   tn_labels shared = filter(a, b, true);
   tn_labels batch = filter(&shared, needed, true);
   tn_labels depth = filter(&shared, needed, false);
@@ -128,9 +132,11 @@ static void einsum_down(tn_rewrite *r) {
   for (size_t i = 0; i < count; i++) tn_need_rank(r, i);
   if (rank < 0) tn_refuse_node(r, "the rank of its result is unknown");
   if (tn_failed(r) || !tn_record(r, TN_NEW(r->scratch, labels, count)) ||
-      !tn_record(r, tn_decode_equation(&(tn_decoder){NULL, r->node, r->before, r->scratch}, &equation)))
+      !tn_record(
+          r, tn_decode_equation(&(tn_decoder){NULL, r->node, r->before, r->scratch}, &equation)))
     return;
-  for (size_t i = 0; i < count; i++) labels[i] = tn_term_labels(&equation.inputs[i], tn_need_rank(r, i));
+  for (size_t i = 0; i < count; i++)
+    labels[i] = tn_term_labels(&equation.inputs[i], tn_need_rank(r, i));
   tn_labels output = tn_term_labels(&equation.output, rank);
   tn_labels product = {0};
   for (size_t i = 0; i < count; i++) {

@@ -42,7 +42,8 @@ static void spread_parameters(tn_rewrite *r) {
     if (has_blocks)
       tn_spell(r, "%s = Gather:10<axis=%d>(%s, blocks)", names[i], axis, names[i]);
     else
-      tn_spell(r, "%s = Reshape(%s, [-1, Expand(int64(1), [%d])])", names[i], names[i], rank - 1 - axis);
+      tn_spell(r, "%s = Reshape(%s, [-1, Expand(int64(1), [%d])])", names[i], names[i],
+               rank - 1 - axis);
   }
 }
 
@@ -57,28 +58,33 @@ static void spell_quantize(tn_rewrite *r) {
   tn_dtype precision = (tn_dtype)tn_clamp(tn_need_int(r, "precision"), 0, TN_DTYPE_COUNT - 1);
   const char *rounding = tn_dtype_name(precision ? precision : tn_need_type(r, 1));
   spread_parameters(r);
-  tn_spell(r, "y = float32(%s(float32(%s(x0)) / float32(%s(scale))))", rounding, rounding, rounding);
+  tn_spell(r, "y = float32(%s(float32(%s(x0)) / float32(%s(scale))))", rounding, rounding,
+           rounding);
   if (tn_dtype_classify(type) == TN_CLASS_FLOAT) {
     tn_spell(r, "y0 = Cast<to=%d, saturate=@saturate>(y + zero)", type);
     return;
   }
   int64_t count = INT64_C(1) << TN_MIN(tn_dtype_bits(type), 32);
   int64_t least = tn_dtype_classify(type) == TN_CLASS_SIGNED ? -count / 2 : 0;
-  tn_spell(r, "y0 = %s(Clip(Round(y) + zero, %ld, %ld))", tn_dtype_name(type), least, least + count - 1);
+  tn_spell(r, "y0 = %s(Clip(Round(y) + zero, %ld, %ld))", tn_dtype_name(type), least,
+           least + count - 1);
 }
 
 static void spell_dequantize(tn_rewrite *r) {
   tn_dtype type = (tn_dtype)tn_clamp(tn_need_int(r, "output_dtype"), 0, TN_DTYPE_COUNT - 1);
   spread_parameters(r);
-  tn_spell(r, "y0 = %s((float32(x0) - zero) * scale)", tn_dtype_name(type ? type : tn_need_type(r, 1)));
+  tn_spell(r, "y0 = %s((float32(x0) - zero) * scale)",
+           tn_dtype_name(type ? type : tn_need_type(r, 1)));
 }
 
 // Whether the older version can say the same.
 static bool still_fits(tn_rewrite *r) {
-  if (!r->after || (tn_need_int(r, "block_size") > 0 && r->after->since < BLOCKS_OPSET)) return false;
+  if (!r->after || (tn_need_int(r, "block_size") > 0 && r->after->since < BLOCKS_OPSET))
+    return false;
   if (r->after->since < AXIS_OPSET && !is_per_tensor(r)) return false;
   tn_dtype scale = tn_input_facts(r, 1)->type;
-  if (!tn_schema_attribute(r->after, "precision") && tn_need_int(r, "precision") && tn_need_int(r, "precision") != scale)
+  if (!tn_schema_attribute(r->after, "precision") && tn_need_int(r, "precision") &&
+      tn_need_int(r, "precision") != scale)
     return false;
   return tn_types_fit(r->conversion->inference, r->node, r->after);
 }
@@ -106,10 +112,11 @@ static void quantization_down(tn_rewrite *r) {
 const tn_opset_rule tn_quantization_rules[] = {
     {QUANTIZERS, 10, .down = quantization_down},
     {"DynamicQuantizeLinear", 11,
-     .down_formula = "low = Min(ReduceMin<keepdims=0>(x0), 0); high = Max(ReduceMax<keepdims=0>(x0), 0);"
-                     "scale = Where(high > low, (high - low) / 255, 1);"
-                     "zero = uint8(Round(Clip(-low / scale, 0, 255)));"
-                     "y0 = QuantizeLinear(x0, scale, zero); y1 = scale; y2 = zero"},
+     .down_formula =
+         "low = Min(ReduceMin<keepdims=0>(x0), 0); high = Max(ReduceMax<keepdims=0>(x0), 0);"
+         "scale = Where(high > low, (high - low) / 255, 1);"
+         "zero = uint8(Round(Clip(-low / scale, 0, 255)));"
+         "y0 = QuantizeLinear(x0, scale, zero); y1 = scale; y2 = zero"},
     {QUANTIZERS, 13, .down = quantization_down},
     {"CastLike", 15, .down = cast_like_down},
     {"Cast CastLike", 19, .down = saturation_down},

@@ -5,8 +5,11 @@
 static const struct reduction {
   const char *op_type, *of_one;
 } reductions[] = {
-    {"ReduceL1", "Abs(x0)"},        {"ReduceL2", "Abs(x0)"}, {"ReduceLogSum", "Log(x0)"},
-    {"ReduceSumSquare", "x0 * x0"}, {NULL, "x0"},
+    {"ReduceL1", "Abs(x0)"},
+    {"ReduceL2", "Abs(x0)"},
+    {"ReduceLogSum", "Log(x0)"},
+    {"ReduceSumSquare", "x0 * x0"},
+    {NULL, "x0"},
 };
 
 static void reduction_up(tn_rewrite *r) { tn_spell(r, "x1 <- @axes"); }
@@ -22,7 +25,10 @@ static void reduce_computed_axes(tn_rewrite *r) {
            "  Unsqueeze(goes * (sizes - 1) + 1, [1])), [-1]));"
            "y = %s<keepdims=0>(y, places * 2 + 1)",
            rank, TN_MAX(rank, 1), !tn_need_int(r, "noop_with_empty_axes"), r->node->op_type);
-  tn_spell(r, "y0 = %s", tn_need_int(r, "keepdims") ? "y" : "Reshape<allowzero=1>(y, Compress<axis=0>(sizes, goes == 0))");
+  tn_spell(r, "y0 = %s",
+           tn_need_int(r, "keepdims")
+               ? "y"
+               : "Reshape<allowzero=1>(y, Compress<axis=0>(sizes, goes == 0))");
 }
 
 static void reduction_down(tn_rewrite *r) {
@@ -40,6 +46,11 @@ static void reduction_down(tn_rewrite *r) {
   } else {
     reduce_computed_axes(r);
   }
+}
+
+// As floats, so that the extreme of nothing lies on the right side of 0.
+static void boolean_extreme_down(tn_rewrite *r) {
+  if (tn_input_facts(r, 0)->type == TN_BOOL) tn_spell(r, "y0 = Self(float32(x0), x1) > 0");
 }
 
 // Newer versions take only floats, which is what runtimes computed in.
@@ -63,16 +74,21 @@ static bool is_last_axis(tn_rewrite *r) {
 // Before opset 13 these worked on all the axes from `axis` on, as one.
 static void softmax_up(tn_rewrite *r) {
   if (is_last_axis(r)) return;
-  tn_spell(r, "shape = Shape(x0); rows = Flatten<axis=@axis>(x0); @axis = -1;"
-              "y0 = Reshape%s(Self(rows), shape)",
-           tn_operand_is_concrete(tn_input_facts(r, 0)) && tn_operand_count(tn_input_facts(r, 0)) ? "" : "<allowzero=1>");
+  tn_spell(r,
+           "shape = Shape(x0); rows = Flatten<axis=@axis>(x0); @axis = -1;"
+           "y0 = Reshape%s(Self(rows), shape)",
+           tn_operand_is_concrete(tn_input_facts(r, 0)) && tn_operand_count(tn_input_facts(r, 0))
+               ? ""
+               : "<allowzero=1>");
 }
 
 static void softmax_down(tn_rewrite *r) {
   if (is_last_axis(r)) return;
   int rank = tn_input_facts(r, 0)->rank;
   if (rank < 0 && !tn_node_is(r->node, "Hardmax")) {
-    tn_spell(r, "x = wide(x0); x = x - ReduceMax(x, [@axis]); e = Exp(x); sum = ReduceSum(e, [@axis]); y0 = %s",
+    tn_spell(r,
+             "x = wide(x0); x = x - ReduceMax(x, [@axis]); e = Exp(x); sum = ReduceSum(e, "
+             "[@axis]); y0 = %s",
              tn_node_is(r->node, "Softmax") ? "e / sum" : "x - Log(sum)");
     return;
   }
@@ -85,7 +101,9 @@ static void softmax_down(tn_rewrite *r) {
 
 static void last_index_down(tn_rewrite *r) {
   if (!tn_need_int(r, "select_last_index")) return;
-  tn_spell(r, "@select_last_index = _; last = size(x0, %ld) - 1; y0 = last - Self(Slice(x0, [-1], [-end], [@axis], [-1]))",
+  tn_spell(r,
+           "@select_last_index = _; last = size(x0, %ld) - 1; y0 = last - Self(Slice(x0, [-1], "
+           "[-end], [@axis], [-1]))",
            tn_need_int(r, "axis"));
 }
 
@@ -108,9 +126,12 @@ static void accumulate(tn_rewrite *r, int64_t given_axis, const char *neutral, c
   int64_t size = tn_known_size(tn_input_facts(r, 0), axis);
   if (size < 0) tn_refuse_node(r, "the size of its axis is not fixed");
   bool reverses = tn_need_int(r, "reverse");
-  tn_spell(r, "axis = %d; y = wide(x0); shape = Shape(y); neutral = like(%s, y);"
-              "is_own = int64(Range(int64(0), %d, 1) == axis)", axis, neutral, tn_need_rank(r, 0));
-  for (int64_t step = tn_need_int(r, "exclusive") ? 0 : 1; step < size; step = step ? 2 * step : 1) {
+  tn_spell(r,
+           "axis = %d; y = wide(x0); shape = Shape(y); neutral = like(%s, y);"
+           "is_own = int64(Range(int64(0), %d, 1) == axis)",
+           axis, neutral, tn_need_rank(r, 0));
+  for (int64_t step = tn_need_int(r, "exclusive") ? 0 : 1; step < size;
+       step = step ? 2 * step : 1) {
     int64_t shift = TN_MAX(step, 1);
     tn_spell(r, "gap = Expand(neutral, shape - is_own * (shape - %ld))", shift);
     if (reverses)
@@ -146,7 +167,8 @@ static void spell_loss(tn_rewrite *r) {
     tn_spell(r, "weights = Expand(like(1, loss), Shape(target))");
   if (ignores) tn_spell(r, "loss = Where(ignored, 0, loss); weights = Where(ignored, 0, weights)");
   if (!tn_need_choice(r, "reduction", "none")) tn_spell(r, "loss = ReduceSum<keepdims=0>(loss)");
-  if (tn_need_choice(r, "reduction", "mean")) tn_spell(r, "loss = loss / ReduceSum<keepdims=0>(weights)");
+  if (tn_need_choice(r, "reduction", "mean"))
+    tn_spell(r, "loss = loss / ReduceSum<keepdims=0>(weights)");
   tn_spell(r, "y0 = loss");
 }
 
@@ -172,6 +194,7 @@ const tn_opset_rule tn_reduction_rules[] = {
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
      "ReduceSumSquare",
      18, reduction_up, reduction_down},
+    {"ReduceMax ReduceMin", 20, .down = boolean_extreme_down},
     {"CumProd", 26, .down = running_total_down},
     {"ReduceLogSum ReduceLogSumExp", 28, logarithm_up},
     {"LogCumSumExp", 29, .down = running_logarithm_down},

@@ -15,15 +15,19 @@ static bool is_given(const tn_rewrite *r, size_t input) {
 }
 
 static void planar_up(tn_rewrite *r) {
-  float scales[] = {1, 1, (float)tn_need_real(r, "height_scale"), (float)tn_need_real(r, "width_scale")};
-  tn_let(r, "scales", (tn_formula_term){.value = tn_tensor_value(r, TN_FLOAT32, 1, &(int64_t){4}, TN_FLOAT32, scales)});
+  float scales[] = {1, 1, (float)tn_need_real(r, "height_scale"),
+                    (float)tn_need_real(r, "width_scale")};
+  tn_let(r, "scales",
+         (tn_formula_term){
+             .value = tn_tensor_value(r, TN_FLOAT32, 1, &(int64_t){4}, TN_FLOAT32, scales)});
   tn_spell(r, "@scales = scales; @height_scale = _; @width_scale = _");
   if (tn_need_choice(r, "mode", "bilinear")) tn_spell(r, "@mode = 'linear'");
 }
 
 static void planar_down(tn_rewrite *r) {
   const tn_attribute *scales = tn_need_attribute(r, "scales");
-  if (!scales || scales->reals.count != 4 || scales->reals.items[0] != 1 || scales->reals.items[1] != 1)
+  if (!scales || scales->reals.count != 4 || scales->reals.items[0] != 1 ||
+      scales->reals.items[1] != 1)
     tn_refuse_node(r, "it scales other axes than an image's height and width");
   tn_spell(r, "@height_scale = Gather(@scales, 2); @width_scale = Gather(@scales, 3); @scales = _");
   if (tn_need_choice(r, "mode", "linear")) tn_spell(r, "@mode = 'bilinear'");
@@ -49,7 +53,8 @@ static void resize_up(tn_rewrite *r) {
     tn_spell(r, "y0 = Resize<mode=@mode, nearest_mode='%s', " ASYMMETRIC ">(x0, _, x1)",
              is_fixed && least < 1 ? "ceil" : "floor");
   else
-    tn_spell(r, "y = Resize<nearest_mode='ceil', " ASYMMETRIC ">(x0, _, Min(x1, 1));"
+    tn_spell(r, "y = Resize<nearest_mode='ceil', " ASYMMETRIC
+                ">(x0, _, Min(x1, 1));"
                 "y0 = Resize<nearest_mode='floor', " ASYMMETRIC ">(y, _, Max(x1, 1))");
 }
 
@@ -74,7 +79,8 @@ static const char *nearest_position(tn_rewrite *r) {
   if (r->before->since < COORDINATES_OPSET) return "Where(scale < 1, Ceil(at), Floor(at))";
   if (tn_need_choice(r, "nearest_mode", "floor")) return "Floor(at)";
   if (tn_need_choice(r, "nearest_mode", "ceil")) return "Ceil(at)";
-  return tn_need_choice(r, "nearest_mode", "round_prefer_ceil") ? "Floor(at + 0.5)" : "Ceil(at - 0.5)";
+  return tn_need_choice(r, "nearest_mode", "round_prefer_ceil") ? "Floor(at + 0.5)"
+                                                                : "Ceil(at - 0.5)";
 }
 
 // Keys's kernel, over the four elements around each position.
@@ -82,10 +88,14 @@ static void blend_cubically(tn_rewrite *r) {
   tn_spell(r, "low = Floor(at); a = float32(@cubic_coeff_a); sum = _; total = _");
   for (int tap = -1; tap <= 2; tap++) {
     tn_spell(r, "place = low + %d; d = Abs(at - place); weight = %s", tap,
-             tap == 0 || tap == 1 ? "((a + 2) * d - (a + 3)) * d * d + 1" : "(((d - 5) * d + 8) * d - 4) * a");
-    if (tn_need_int(r, "exclude_outside")) tn_spell(r, "weight = weight * float32(place > -1 & place < n)");
-    tn_spell(r, "total = weight + total; picked = Gather:10<axis=axis>(y, int64(Min(Max(place, 0), n - 1)));"
-                "sum = picked * like(Reshape(weight, column), y) + sum");
+             tap == 0 || tap == 1 ? "((a + 2) * d - (a + 3)) * d * d + 1"
+                                  : "(((d - 5) * d + 8) * d - 4) * a");
+    if (tn_need_int(r, "exclude_outside"))
+      tn_spell(r, "weight = weight * float32(place > -1 & place < n)");
+    tn_spell(r,
+             "total = weight + total; picked = Gather:10<axis=axis>(y, int64(Min(Max(place, 0), n "
+             "- 1)));"
+             "sum = picked * like(Reshape(weight, column), y) + sum");
   }
   tn_spell(r, "y = sum / like(Reshape(total, column), y)");
 }
@@ -97,9 +107,11 @@ static void resample_axis(tn_rewrite *r) {
   else if (tn_need_choice(r, "mode", "cubic"))
     blend_cubically(r);
   else
-    tn_spell(r, "at = Min(Max(at, 0), n - 1); low = Floor(at); weight = like(Reshape(at - low, column), y);"
-                "y = Gather:10<axis=axis>(y, int64(low)) * (1 - weight) +"
-                "    Gather:10<axis=axis>(y, int64(Min(low + 1, n - 1))) * weight");
+    tn_spell(
+        r,
+        "at = Min(Max(at, 0), n - 1); low = Floor(at); weight = like(Reshape(at - low, column), y);"
+        "y = Gather:10<axis=axis>(y, int64(low)) * (1 - weight) +"
+        "    Gather:10<axis=axis>(y, int64(Min(low + 1, n - 1))) * weight");
 }
 
 static bool keeps_axis(tn_rewrite *r, size_t scales_input, int axis) {
@@ -115,12 +127,15 @@ static void spell_resize(tn_rewrite *r) {
   int rank = tn_need_rank(r, 0);
   size_t scales = r->before->since < COORDINATES_OPSET ? 1 : SCALES;
   bool blends = !tn_need_choice(r, "mode", "nearest");
-  if (tn_need_int(r, "antialias")) tn_refuse_node(r, "its attribute 'antialias' has no older spelling");
-  if (blends && tn_dtype_classify(tn_need_type(r, 0)) != TN_CLASS_FLOAT) tn_refuse_node(r, "it blends integers");
+  if (tn_need_int(r, "antialias"))
+    tn_refuse_node(r, "its attribute 'antialias' has no older spelling");
+  if (blends && tn_dtype_classify(tn_need_type(r, 0)) != TN_CLASS_FLOAT)
+    tn_refuse_node(r, "it blends integers");
   tn_spell(r, "y = %s", blends ? "wide(x0)" : "x0");
   for (int i = 0; i < rank; i++) {
     if (keeps_axis(r, scales, i)) continue;
-    tn_spell(r, "axis = %d; n = float32(size(x0, axis)); column = [-1, Expand(int64(1), [%d])]", i, rank - 1 - i);
+    tn_spell(r, "axis = %d; n = float32(size(x0, axis)); column = [-1, Expand(int64(1), [%d])]", i,
+             rank - 1 - i);
     if (is_given(r, scales))
       tn_spell(r, "scale = Gather(x%zu, axis); m = Floor(n * scale)", scales);
     else
@@ -148,7 +163,9 @@ static void prefer_scales(tn_rewrite *r) {
   for (int i = 0; i < input->rank; i++) {
     int64_t from = tn_known_size(input, i);
     int64_t to = tn_known_size(result, i);
-    factors[i] = input->dims[i] == result->dims[i] ? 1 : from > 0 && to > 0 && to % from == 0 ? to / from : 0;
+    factors[i] = input->dims[i] == result->dims[i]      ? 1
+                 : from > 0 && to > 0 && to % from == 0 ? to / from
+                                                        : 0;
     if (!factors[i]) return;
   }
   tn_let_list(r, "factors", factors, (size_t)input->rank);
@@ -195,7 +212,8 @@ static void optional_inputs_down(tn_rewrite *r) {
 // Spreads an input that has entries for `axes` over all axes. The others take theirs from `rest`.
 static void spread(tn_rewrite *r, size_t input, const char *order, const char *rest) {
   if (is_given(r, input))
-    tn_spell(r, "x%zu = Gather:10(Concat<axis=0>(x%zu, like(%s, x%zu)), %s)", input, input, rest, input, order);
+    tn_spell(r, "x%zu = Gather:10(Concat<axis=0>(x%zu, like(%s, x%zu)), %s)", input, input, rest,
+             input, order);
 }
 
 static void spread_axes(tn_rewrite *r) {
@@ -224,15 +242,18 @@ static void keep_aspect(tn_rewrite *r) {
   int rank = tn_need_rank(r, 0);
   const tn_attribute *axes = tn_need_attribute(r, "axes");
   bool blends = !tn_need_choice(r, "mode", "nearest");
-  if (tn_need_int(r, "antialias") || (blends && tn_dtype_classify(tn_need_type(r, 0)) != TN_CLASS_FLOAT))
+  if (tn_need_int(r, "antialias") ||
+      (blends && tn_dtype_classify(tn_need_type(r, 0)) != TN_CLASS_FLOAT))
     tn_refuse_node(r, "its attribute 'keep_aspect_ratio_policy' has no older spelling");
   tn_spell(r, "sizes = float32(%s); scale = %s<keepdims=0>(float32(x3) / sizes); y = wide(x0)",
            axes ? "Gather(Shape(x0), @axes)" : "Shape(x0)",
            tn_need_choice(r, "keep_aspect_ratio_policy", "not_larger") ? "ReduceMin" : "ReduceMax");
   for (size_t i = 0; i < (axes ? axes->integers.count : (size_t)rank); i++) {
     int axis = axes ? tn_need_axis(r, axes->integers.items[i], rank) : (int)i;
-    tn_spell(r, "axis = %d; n = float32(size(x0, axis)); column = [-1, Expand(int64(1), [%d])];"
-                "m = Floor(n * scale + 0.5)", axis, rank - 1 - axis);
+    tn_spell(r,
+             "axis = %d; n = float32(size(x0, axis)); column = [-1, Expand(int64(1), [%d])];"
+             "m = Floor(n * scale + 0.5)",
+             axis, rank - 1 - axis);
     resample_axis(r);
   }
   tn_spell(r, "y0 = y");
@@ -263,7 +284,9 @@ static void symmetric_down(tn_rewrite *r) {
   }
 }
 
-static void align_up(tn_rewrite *r) { tn_spell(r, "@coordinate_transformation_mode = 'output_half_pixel'"); }
+static void align_up(tn_rewrite *r) {
+  tn_spell(r, "@coordinate_transformation_mode = 'output_half_pixel'");
+}
 
 // The old operator has no shift by half a pixel, and makes each region at least one pixel wide.
 static void align_down(tn_rewrite *r) {
@@ -278,7 +301,8 @@ static void grid_up(tn_rewrite *r) {
 }
 
 static void grid_down(tn_rewrite *r) {
-  if (TN_MAX(tn_input_facts(r, 0)->rank, tn_input_facts(r, 1)->rank) != 4 && tn_need_rank(r, 0) != 4)
+  if (TN_MAX(tn_input_facts(r, 0)->rank, tn_input_facts(r, 1)->rank) != 4 &&
+      tn_need_rank(r, 0) != 4)
     tn_refuse_node(r, "before opset 20 it takes only two spatial axes");
   if (tn_need_choice(r, "mode", "linear")) tn_spell(r, "@mode = 'bilinear'");
   if (tn_need_choice(r, "mode", "cubic")) tn_spell(r, "@mode = 'bicubic'");
@@ -287,14 +311,19 @@ static void grid_down(tn_rewrite *r) {
 static void affine_grid_down(tn_rewrite *r) {
   int64_t count = tn_known_size(tn_input_facts(r, 1), 0) - 2;
   if (count < 2 || count > 3) tn_refuse_node(r, "the number of its axes is unknown");
-  tn_spell(r, "theta = wide(x0); ones = Expand(int64(1), [%ld]);"
-              "y = Reshape(Gather<axis=2>(theta, %ld), [-1, ones, %ld])", count, count, count);
+  tn_spell(r,
+           "theta = wide(x0); ones = Expand(int64(1), [%ld]);"
+           "y = Reshape(Gather<axis=2>(theta, %ld), [-1, ones, %ld])",
+           count, count, count);
   for (int64_t i = 0; !tn_failed(r) && i < count; i++)
-    tn_spell(r, "m = Gather(x1, %ld); n = like(m, theta); at = like(Range(0, m, 1), theta); at = %s - 1;"
-                "y = y + Reshape(at, [-1, Expand(int64(1), [%ld])]) *"
-                "    Reshape(Gather<axis=2>(theta, %ld), [-1, ones, %ld])",
-             count + 1 - i, tn_need_int(r, "align_corners") ? "at * 2 / Max(n - 1, 1)" : "(at * 2 + 1) / n",
-             i + 1, i, count);
+    tn_spell(
+        r,
+        "m = Gather(x1, %ld); n = like(m, theta); at = like(Range(0, m, 1), theta); at = %s - 1;"
+        "y = y + Reshape(at, [-1, Expand(int64(1), [%ld])]) *"
+        "    Reshape(Gather<axis=2>(theta, %ld), [-1, ones, %ld])",
+        count + 1 - i,
+        tn_need_int(r, "align_corners") ? "at * 2 / Max(n - 1, 1)" : "(at * 2 + 1) / n", i + 1, i,
+        count);
   tn_spell(r, "y0 = y");
 }
 

@@ -135,8 +135,8 @@ int tn_need_axes(tn_rewrite *r, size_t input, int rank, int64_t axes[TN_MAX_RANK
   size_t count = given ? tn_operand_count(given) : (size_t)rank;
   if (count > (size_t)rank) tn_refuse_node(r, "it has %zu axes for a rank of %d", count, rank);
   for (size_t i = 0; !tn_failed(r) && i < count; i++)
-    axes[i] = given ? tn_need_axis(r, tn_element_integer(given->type, given->data, i), rank)
-                    : (int64_t)i;
+    axes[i] =
+        given ? tn_need_axis(r, tn_element_integer(given->type, given->data, i), rank) : (int64_t)i;
   return tn_failed(r) ? 0 : (int)count;
 }
 
@@ -177,7 +177,8 @@ void tn_set_output_count(tn_rewrite *r, size_t count) {
   tn_node *node = r->node;
   while (!tn_failed(r) && node->outputs.count > count) {
     tn_value *last = node->outputs.items[--node->outputs.count];
-    if (last && last->uses) tn_refuse_node(r, "its output %zu has no counterpart", node->outputs.count);
+    if (last && last->uses)
+      tn_refuse_node(r, "its output %zu has no counterpart", node->outputs.count);
     if (last) last->producer = NULL;
   }
   for (size_t i = 0; !tn_failed(r) && i < count; i++) tn_record(r, name_output(node, i));

@@ -25,7 +25,8 @@ typedef struct tn_conversion {
   const tn_map *supplied;
 } tn_conversion;
 
-// What a name in a formula stands for. Numbers and lists become weights only when a node reads them.
+// What a name in a formula stands for. Numbers and lists become weights only when a node reads
+// them.
 typedef struct tn_formula_term {
   enum { TN_TERM_VALUE, TN_TERM_INTEGER, TN_TERM_REAL, TN_TERM_LIST, TN_TERM_STRING } kind;
   tn_value *value;  // NULL for an input or an attribute that is left out.

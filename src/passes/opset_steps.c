@@ -4,9 +4,9 @@
 enum { FOLD_LIMIT = 4096 };
 
 static const tn_opset_rule *const rule_lists[] = {
-    tn_legacy_rules,   tn_movement_rules, tn_indexing_rules,     tn_arithmetic_rules,
-    tn_reduction_rules, tn_product_rules, tn_layer_rules,        tn_resize_rules,
-    tn_attention_rules, tn_control_rules, tn_quantization_rules, tn_ml_rules};
+    tn_legacy_rules,    tn_movement_rules, tn_indexing_rules,     tn_arithmetic_rules,
+    tn_reduction_rules, tn_product_rules,  tn_layer_rules,        tn_resize_rules,
+    tn_attention_rules, tn_control_rules,  tn_quantization_rules, tn_ml_rules};
 
 static bool lists_name(const char *names, const char *name) {
   size_t length = strlen(name);
@@ -58,7 +58,7 @@ static void carry_attributes(tn_rewrite *r) {
     const tn_attribute_rule *old = &r->before->attributes[i];
     const tn_attribute_rule *new = tn_schema_attribute(r->after, old->name);
     const tn_attribute *given = tn_node_attribute(r->node, old->name);
-    if (new && defaults_differ(old, new) && (!given || given->reference))
+    if (new &&defaults_differ(old, new) && (!given || given->reference))
       tn_spell(r, "@%s = @%s", old->name, old->name);
     if (new || !given) continue;
     // The first opset had a hint about memory, which never changed a result.
@@ -114,7 +114,8 @@ static bool is_needed(const tn_rewrite *r, const tn_node *node) {
 static void finish(tn_rewrite *r) {
   bool replaces = is_replaced(r);
   for (size_t i = 0; replaces && i < r->output_count; i++)
-    if (!r->results[i] && tn_uses_output(r, i)) tn_refuse_node(r, "its output %zu has no counterpart", i);
+    if (!r->results[i] && tn_uses_output(r, i))
+      tn_refuse_node(r, "its output %zu has no counterpart", i);
   const char *name = replaces ? r->node->name : NULL;
   for (size_t i = 0; !tn_failed(r) && i < r->output_count; i++) {
     if (!r->results[i]) continue;
@@ -147,8 +148,8 @@ static tn_status rewrite(tn_conversion *conversion, tn_node *node, int next_opse
                   .first_value = node->graph->model->value_count,
                   .output_count = node->outputs.count,
                   .fold_limit = FOLD_LIMIT};
-  TN_TRY(tn_arena_copy(scratch, node->outputs.items, r.output_count * sizeof(tn_value *),
-                       &r.outputs));
+  TN_TRY(
+      tn_arena_copy(scratch, node->outputs.items, r.output_count * sizeof(tn_value *), &r.outputs));
   TN_TRY(TN_NEW(scratch, r.results, r.output_count));
   r.build.opset = TN_FORMULA_OPSET;
   rule(&r);
@@ -188,7 +189,7 @@ static tn_status travel(tn_conversion *conversion, tn_node *node, int target, tn
 
 tn_status tn_convert_node(tn_conversion *conversion, tn_node *node, tn_arena *scratch) {
   const char *domain = tn_canonical_domain(node->domain);
-  int target = !*domain                       ? conversion->target
+  int target = !*domain                        ? conversion->target
                : !strcmp(domain, TN_ML_DOMAIN) ? conversion->ml_target
                                                : node->opset;
   if (!node->opset) return *domain ? NULL : tn_fail(TN_BAD_MODEL, "its opset is not imported");
@@ -199,7 +200,8 @@ tn_status tn_convert_node(tn_conversion *conversion, tn_node *node, tn_arena *sc
   if (schema && schema->deprecated && !tn_next_schema(schema)) node->opset = schema->since - 1;
   // GroupNormalization's first version was withdrawn, so the way to it leads through the second.
   schema = schema_at(node, target);
-  if (schema && schema->deprecated && tn_next_schema(schema) && node->opset < tn_next_schema(schema)->since)
+  if (schema && schema->deprecated && tn_next_schema(schema) &&
+      node->opset < tn_next_schema(schema)->since)
     TN_TRY(travel(conversion, node, tn_next_schema(schema)->since, scratch));
   TN_TRY(travel(conversion, node, target, scratch));
   if (node->removed || !(schema = schema_at(node, target))) return NULL;

@@ -130,7 +130,9 @@ tn_value *tn_term_input(tn_rewrite *r, const tn_schema *schema, const tn_formula
   tn_value *like = NULL;
   for (size_t i = 0; i < count && !like; i++) {
     const tn_parameter *other = tn_schema_parameter(schema->inputs, schema->input_count, i);
-    if (other && other->variable == own->variable) like = inputs[i].value;
+    if (!other || other->variable != own->variable) continue;
+    if (inputs[i].kind == TN_TERM_LIST) return tn_term_value(r, inputs[index], TN_INT64, NULL);
+    like = inputs[i].value;
   }
   if (!like && !(types >> TN_FLOAT32 & 1)) return tn_term_value(r, inputs[index], TN_INT64, NULL);
   if (!like) like = tn_node_input(r->node, 0);
@@ -215,7 +217,8 @@ tn_formula_term tn_attribute_term(tn_rewrite *r, const char *name) {
     case TN_ATTRIBUTE_STRING:
       term.string = given ? "" : rule->string;
       if (given && given->string.size)
-        tn_record(r, tn_arena_copy(r->scratch, given->string.data, given->string.size, &term.string));
+        tn_record(r,
+                  tn_arena_copy(r->scratch, given->string.data, given->string.size, &term.string));
       return term;
     default: break;
   }

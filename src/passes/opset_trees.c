@@ -9,8 +9,8 @@
 enum { AVERAGE, SUM, MINIMUM, MAXIMUM };
 static const char *const aggregates[] = {"AVERAGE", "SUM", "MIN", "MAX", NULL};
 static const char *const transforms[] = {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"};
-static const char *const modes[] = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT",
-                                    "BRANCH_EQ",  "BRANCH_NEQ", "BRANCH_EQ", "LEAF"};
+static const char *const modes[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE", "BRANCH_GT",
+                                    "BRANCH_EQ",  "BRANCH_NEQ", "BRANCH_EQ",  "LEAF"};
 
 enum { MAX_LISTED_NODES = 1 << 26 };
 
@@ -28,7 +28,8 @@ typedef struct listing {
 } listing;
 
 static tn_status add_test(listing *l, const tn_tree_node *node, int64_t test, double threshold) {
-  if (l->tests.count > MAX_LISTED_NODES) return tn_fail(TN_UNSUPPORTED, "its trees would grow too large");
+  if (l->tests.count > MAX_LISTED_NODES)
+    return tn_fail(TN_UNSUPPORTED, "its trees would grow too large");
   TN_APPEND(l->arena, l->features, node->test == TN_TREE_LEAF ? 0 : node->feature);
   TN_APPEND(l->arena, l->tests, test);
   TN_APPEND(l->arena, l->thresholds, threshold);
@@ -53,7 +54,8 @@ static tn_status add_stump(listing *l, tn_tree_vote vote) {
   TN_APPEND(l->arena, l->roots, (int64_t)l->tests.count);
   TN_APPEND(l->arena, l->pending, 0);
   TN_TRY(add_test(l, &(tn_tree_node){0}, TN_TREE_AT_MOST, 0));
-  for (int outcome = 0; outcome < 2; outcome++) TN_TRY(add_branch(l, outcome, l->targets.count, true));
+  for (int outcome = 0; outcome < 2; outcome++)
+    TN_TRY(add_branch(l, outcome, l->targets.count, true));
   return add_vote(l, vote);
 }
 
@@ -64,7 +66,8 @@ static tn_status pick_vote(const listing *l, const tn_tree_node *leaf, size_t tu
   if (!count && aggregate > SUM) return tn_fail(TN_UNSUPPORTED, "one of its leaves has no vote");
   *turns = TN_MAX(*turns, count);
   *vote = (tn_tree_vote){0};
-  if (turn < count || aggregate > SUM) *vote = l->forest.votes[leaf->votes.first + TN_MIN(turn, count - 1)];
+  if (turn < count || aggregate > SUM)
+    *vote = l->forest.votes[leaf->votes.first + TN_MIN(turn, count - 1)];
   if (aggregate == AVERAGE) vote->weight /= (double)l->forest.tree_count;
   return NULL;
 }
@@ -98,9 +101,12 @@ static void set_list(tn_rewrite *r, const char *name, const integers *list) {
   tn_build_ints(&r->build, name, list->items, list->count);
 }
 
-static void set_tensor(tn_rewrite *r, const char *name, tn_dtype type, tn_dtype given, const void *items, size_t count) {
+static void set_tensor(tn_rewrite *r, const char *name, tn_dtype type, tn_dtype given,
+                       const void *items, size_t count) {
   tn_value *held = tn_tensor_value(r, type, 1, &(int64_t){(int64_t)count}, given, items);
-  if (held) tn_build_attribute(&r->build, (tn_attribute){name, .kind = TN_ATTRIBUTE_TENSOR, .tensor = held->weight});
+  if (held)
+    tn_build_attribute(&r->build,
+                       (tn_attribute){name, .kind = TN_ATTRIBUTE_TENSOR, .tensor = held->weight});
 }
 
 static tn_value *add_ml_node(tn_rewrite *r, const char *op_type, const char *input) {
@@ -113,10 +119,13 @@ static tn_value *add_ml_node(tn_rewrite *r, const char *op_type, const char *inp
 }
 
 // Names `scores`. The input and the thresholds must now be of one type.
-static void add_ensemble(tn_rewrite *r, const listing *l, int aggregate, tn_transform transform, int64_t width) {
-  bool is_double = tn_need_type(r, 0) != TN_FLOAT32 || tn_need_attribute(r, "nodes_values_as_tensor");
+static void add_ensemble(tn_rewrite *r, const listing *l, int aggregate, tn_transform transform,
+                         int64_t width) {
+  bool is_double =
+      tn_need_type(r, 0) != TN_FLOAT32 || tn_need_attribute(r, "nodes_values_as_tensor");
   tn_dtype type = is_double ? TN_FLOAT64 : TN_FLOAT32;
-  tn_spell(r, "rows = %s(%s)", tn_dtype_name(type), tn_input_facts(r, 0)->rank == 1 ? "Unsqueeze(x0, [0])" : "x0");
+  tn_spell(r, "rows = %s(%s)", tn_dtype_name(type),
+           tn_input_facts(r, 0)->rank == 1 ? "Unsqueeze(x0, [0])" : "x0");
   if (!add_ml_node(r, "TreeEnsemble", "rows")) return;
   tn_build_int(&r->build, "aggregate_function", TN_MAX(aggregate, SUM));
   tn_build_int(&r->build, "post_transform", transform);
@@ -175,7 +184,8 @@ static tn_status spell_ensemble(tn_rewrite *r) {
   TN_TRY(tn_decode_reals(&decoder, "base_values", &base));
   TN_TRY(classifies ? tn_decode_labels(&decoder, &predictor.labels)
                     : tn_decode_choice(&decoder, "aggregate_function", aggregates, &aggregate));
-  if ((base.count && aggregate > SUM) || (classifies && predictor.transform > TN_TRANSFORM_LOGISTIC))
+  if ((base.count && aggregate > SUM) ||
+      (classifies && predictor.transform > TN_TRANSFORM_LOGISTIC))
     return tn_fail(TN_UNSUPPORTED, "TreeEnsemble cannot finish its scores in the same way");
   bool has_negative = false;
   bool is_binary = takes_one_score(&l, predictor.labels.count, &has_negative);
@@ -184,23 +194,30 @@ static tn_status spell_ensemble(tn_rewrite *r) {
       TN_TRY(list_tree(&l, l.forest.roots[i], turn, aggregate, &turns));
   for (size_t i = is_binary && base.count ? base.count - 1 : 0; i < base.count; i++)
     TN_TRY(add_stump(&l, (tn_tree_vote){base.items[i], is_binary ? 0 : i}));
+  // Runtimes disagree on TreeEnsemble's numbers for these transforms, so they are spelled out.
+  static const char *const finishes[] = {"scores", "Softmax<axis=1>(scores)", "Sigmoid(scores)"};
+  if (is_binary && predictor.transform == TN_TRANSFORM_SOFTMAX)
+    return tn_fail(TN_UNSUPPORTED, "runtimes disagree on the softmax of a single score");
   if (!classifies) {
-    add_ensemble(r, &l, aggregate, predictor.transform,
+    bool is_spelled = predictor.transform < TN_COUNT_OF(finishes);
+    add_ensemble(r, &l, aggregate, is_spelled ? TN_TRANSFORM_NONE : predictor.transform,
                  tn_decode_int(&decoder, "n_targets", (int64_t)TN_MAX(l.forest.targets, 1)));
-    tn_spell(r, "y0 = float32(scores)");
+    tn_spell(r, "scores = float32(scores); y0 = %s",
+             finishes[is_spelled ? predictor.transform : 0]);
     return NULL;
   }
-  static const char *const finishes[] = {"scores", "Softmax<axis=1>(scores)", "Sigmoid(scores)"};
   add_ensemble(r, &l, SUM, TN_TRANSFORM_NONE, is_binary ? 1 : (int64_t)predictor.labels.count);
   if (is_binary)
-    tn_spell(r, "scores = Concat<axis=1>(%d - scores, scores)", !predictor.transform && !has_negative);
+    tn_spell(r, "scores = Concat<axis=1>(%d - scores, scores)",
+             !predictor.transform && !has_negative);
   add_labels(r, &predictor.labels);
   tn_spell(r, "scores = float32(scores); y1 = %s", finishes[predictor.transform]);
   return NULL;
 }
 
 static void need_attributes(tn_rewrite *r) {
-  for (size_t i = 0; i < r->before->attribute_count; i++) tn_need_attribute(r, r->before->attributes[i].name);
+  for (size_t i = 0; i < r->before->attribute_count; i++)
+    tn_need_attribute(r, r->before->attributes[i].name);
 }
 
 void tn_ensemble_up(tn_rewrite *r) {
@@ -242,7 +259,8 @@ static tn_status list_older_node(listing *l, int64_t tree, size_t first) {
 }
 
 static tn_status list_older_forest(tn_rewrite *r, listing *l, tn_attribute *tests) {
-  TN_TRY(tn_decode_forest(&(tn_decoder){NULL, r->node, r->before, r->scratch}, r->scratch, &l->forest));
+  TN_TRY(tn_decode_forest(&(tn_decoder){NULL, r->node, r->before, r->scratch}, r->scratch,
+                          &l->forest));
   for (size_t tree = 0; tree < l->forest.tree_count; tree++) {
     size_t first = l->tests.count;
     uint32_t root = l->forest.roots[tree];
@@ -270,7 +288,8 @@ void tn_ensemble_down(tn_rewrite *r) {
   if (!add_ml_node(r, "TreeEnsembleRegressor", "rows")) return;
   tn_build_string(&r->build, "aggregate_function", aggregates[aggregate]);
   tn_build_string(&r->build, "post_transform", transforms[transform]);
-  tn_build_int(&r->build, "n_targets", TN_MAX(tn_need_int(r, "n_targets"), (int64_t)l.forest.targets));
+  tn_build_int(&r->build, "n_targets",
+               TN_MAX(tn_need_int(r, "n_targets"), (int64_t)l.forest.targets));
   tn_build_attribute(&r->build, tests);
   set_list(r, "nodes_treeids", &l.trees);
   set_list(r, "nodes_nodeids", &l.ids);

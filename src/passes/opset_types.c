@@ -4,14 +4,14 @@
 #include "passes/opset_rewrite.h"
 
 // These only move, pick or compare elements, so integers may pass through them as floats.
-static const char *const selecting[] = {
-    "Abs",  "ArgMax", "ArgMin", "Concat", "Equal", "Flatten",   "Greater",   "Less",
-    "Max",  "MaxPool", "Min",   "Neg",    "Pad",   "ReduceMax", "ReduceMin", "Relu",
-    "Reshape", "Split", "Tile", "TopK"};
+static const char *const selecting[] = {"Abs",     "ArgMax",  "ArgMin", "Concat",    "Equal",
+                                        "Flatten", "Greater", "Less",   "Max",       "MaxPool",
+                                        "Min",     "Neg",     "Pad",    "ReduceMax", "ReduceMin",
+                                        "Relu",    "Reshape", "Split",  "Tile",      "TopK"};
 
 // For these the type decides the result.
-static const char *const rigid[] = {"BitCast", "BitShift", "Cast", "Constant", "QLinearConv",
-                                    "QLinearMatMul", "QuantizeLinear"};
+static const char *const rigid[] = {"BitCast",     "BitShift",      "Cast",          "Constant",
+                                    "QLinearConv", "QLinearMatMul", "QuantizeLinear"};
 
 static bool is_among(const char *const *names, size_t count, const tn_node *node) {
   for (size_t i = 0; i < count; i++)
@@ -32,9 +32,9 @@ static bool holds_exactly(tn_dtype wide, tn_dtype narrow, bool mixes_classes) {
 }
 
 static const tn_parameter *parameter_of(const tn_schema *schema, const tn_node *node, size_t port) {
-  return port < node->inputs.count
-             ? tn_schema_parameter(schema->inputs, schema->input_count, port)
-             : tn_schema_parameter(schema->outputs, schema->output_count, port - node->inputs.count);
+  return port < node->inputs.count ? tn_schema_parameter(schema->inputs, schema->input_count, port)
+                                   : tn_schema_parameter(schema->outputs, schema->output_count,
+                                                         port - node->inputs.count);
 }
 
 // A node's inputs and then its outputs are numbered as its ports.
@@ -115,7 +115,8 @@ static void widen_output(tn_rewrite *r, size_t index, tn_dtype wide) {
   value->producer = r->node;
   r->node->outputs.items[index] = value;
   r->keeps_node = true;
-  r->results[index] = tn_term_cast(r, (tn_formula_term){.value = value}, tn_facts_of(r, narrow)->type);
+  r->results[index] =
+      tn_term_cast(r, (tn_formula_term){.value = value}, tn_facts_of(r, narrow)->type);
 }
 
 static void widen(tn_rewrite *r, const tn_parameter *parameter, tn_dtype wide) {

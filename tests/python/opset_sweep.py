@@ -30,7 +30,9 @@ def read_case(case):
     folder = Path(case.model_dir)
     sides = [sorted(folder.glob(f"test_data_set_0/{side}_*.pb")) for side in ("input", "output")]
     model = onnx.load(folder / "model.onnx")
-    if any(port.type.HasField("sequence_type") for port in [*model.graph.input, *model.graph.output]):
+    if any(
+        port.type.HasField("sequence_type") for port in [*model.graph.input, *model.graph.output]
+    ):
         return None
     return model, *([plain(onnx.load_tensor(path)) for path in side] for side in sides)
 
@@ -48,7 +50,10 @@ class Case:
 
     def __init__(self, case, model, inputs, expected, frozen):
         self.name, self.expected = case.name, expected
-        self.tolerance = {"rtol": case.rtol, "atol": 1e-4 if SPECTRA.fullmatch(case.name) else case.atol}
+        self.tolerance = {
+            "rtol": case.rtol,
+            "atol": 1e-4 if SPECTRA.fullmatch(case.name) else case.atol,
+        }
         self.model = onnx.load_from_string(model.SerializeToString())
         graph = self.model.graph
         weights = {weight.name for weight in graph.initializer}
@@ -56,14 +61,18 @@ class Case:
         self.feeds = {port.name: value for port, value in zip(ports, inputs, strict=False)}
         for port in ports[1:] if frozen and model.ir_version > 3 else []:
             if port.type.HasField("tensor_type"):
-                graph.initializer.append(numpy_helper.from_array(self.feeds.pop(port.name), port.name))
+                graph.initializer.append(
+                    numpy_helper.from_array(self.feeds.pop(port.name), port.name)
+                )
                 graph.input.remove(port)
 
     def compare(self, found):
         """Spelling an operator out rounds otherwise, so floats have the project's usual bound."""
         for ours, wanted in zip(found, self.expected, strict=True):
             tolerance = dict(self.tolerance)
-            if isinstance(wanted, np.ndarray) and wanted.dtype.name.endswith(("float16", "float32")):
+            if isinstance(wanted, np.ndarray) and wanted.dtype.name.endswith(
+                ("float16", "float32")
+            ):
                 bound = 1e-4 if wanted.dtype == np.float32 else 1e-2
                 finite = np.abs(wanted.astype(np.float32)[np.isfinite(wanted)])
                 tolerance["atol"] = max(tolerance["atol"], bound * float(finite.max(initial=0)))
@@ -71,6 +80,8 @@ class Case:
 
     def run_in_onnxruntime(self, model):
         """None where it lacks the opset, a kernel or a way to pass the types."""
+        if any(getattr(wanted, "dtype", np.dtype(int)).isbuiltin == 2 for wanted in self.expected):
+            return None
         try:
             return reference_session(model.SerializeToString()).run(None, self.feeds)
         except Exception:
