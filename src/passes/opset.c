@@ -4,6 +4,8 @@
 #include "passes/opset_passes.h"
 #include "passes/survey.h"
 
+enum { SHAPE_RULES_OPSET = 6 };
+
 // The opsets that ai.onnx.ml's versions came with, for a model that had no use for ai.onnx so far.
 static const int companion_opsets[] = {[1] = 9, 11, 16, 20, 21};
 
@@ -41,12 +43,48 @@ static tn_status take_over(tn_survey *survey, tn_model *model) {
   return NULL;
 }
 
+static tn_status declare_value(tn_inference *inference, tn_value *value, bool *is_declared) {
+  if (!value || is_declared[value->id]) return NULL;
+  tn_arena *arena = &inference->model->arena;
+  tn_port *port;
+  TN_TRY(TN_NEW(arena, port, 1));
+  port->value = value;
+  TN_TRY(tn_declare_type(inference, tn_known_facts(inference, value), arena, &port->type));
+  if (port->type) TN_APPEND(arena, value->graph->annotations, port);
+  return NULL;
+}
+
+typedef struct declarer {
+  tn_inference *inference;
+  bool *is_declared;  // By value id.
+} declarer;
+
+static tn_status declare_values(tn_graph *graph, void *state) {
+  declarer *d = state;
+  const tn_port_list *const lists[] = {&graph->outputs, &graph->annotations};
+  for (size_t i = 0; i < TN_COUNT_OF(lists); i++)
+    for (size_t j = 0; j < lists[i]->count; j++)
+      if (lists[i]->items[j]->value) d->is_declared[lists[i]->items[j]->value->id] = true;
+  for (size_t i = 0; i < graph->nodes.count; i++)
+    for (size_t j = 0; j < graph->nodes.items[i]->outputs.count; j++)
+      TN_TRY(declare_value(d->inference, graph->nodes.items[i]->outputs.items[j], d->is_declared));
+  return NULL;
+}
+
+// Many of the first versions have no shape rule, so a checker needs to be told their results.
+static tn_status declare_results(tn_inference *inference) {
+  declarer d = {inference};
+  TN_TRY(TN_NEW(&inference->arena, d.is_declared, inference->model->value_count));
+  return tn_graph_visit_all(inference->model->graph, declare_values, &d);
+}
+
 static tn_status convert_main_graph(tn_conversion conversion, tn_model *model) {
   tn_survey survey;
   conversion.inference = &survey.inference;
   tn_status status = tn_survey_start(&survey, model, false);
   if (!status) status = take_over(&survey, model);
   if (!status) status = tn_convert_graph(&conversion, model->graph);
+  if (!status && conversion.target < SHAPE_RULES_OPSET) status = declare_results(&survey.inference);
   tn_survey_free(&survey);
   return status;
 }
@@ -63,6 +101,8 @@ static tn_status change_opset(tn_model *model, const char *domain, int version) 
   tn_conversion targets = {
       .target = *domain ? tn_opset_version(&model->opsets, "") : version,
       .ml_target = *domain ? version : tn_opset_version(&model->opsets, TN_ML_DOMAIN)};
+  if (*domain && targets.target > tn_newest_opset(""))
+    return tn_fail(TN_UNSUPPORTED, "the model's opset of ai.onnx is unknown");
   if (!targets.target)
     targets.target = companion_opsets[tn_clamp(version, 1, TN_COUNT_OF(companion_opsets) - 1)];
   for (size_t i = 0; !targets.ml_target && i < model->functions.count; i++)

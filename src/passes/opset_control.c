@@ -131,10 +131,9 @@ static void scan_axes_down(tn_rewrite *r) {
 }
 
 static bool shapes_clash(const tn_operand *a, const tn_operand *b) {
-  if (a->rank < 0 || b->rank < 0 || tn_dtype_is_container(a->type)) return false;
-  if (a->rank != b->rank) return true;
+  if (a->rank < 0 || a->rank != b->rank) return true;
   for (int i = 0; i < a->rank; i++)
-    if (tn_dims_differ(a->dims[i], b->dims[i])) return true;
+    if (tn_known_size(a, i) != tn_known_size(b, i)) return true;
   return false;
 }
 
@@ -164,7 +163,7 @@ static tn_status hide_shapes(tn_rewrite *r, tn_graph *branch, bool is_then, cons
   return NULL;
 }
 
-// The first If's shape rule fails on branches that it can see to differ, though runtimes take them.
+// The first If's shape rule assumes that the branches agree, though runtimes let them differ.
 static void branches_down(tn_rewrite *r) {
   const tn_attribute *branches[] = {tn_need_attribute(r, "then_branch"),
                                     tn_need_attribute(r, "else_branch")};
@@ -175,7 +174,9 @@ static void branches_down(tn_rewrite *r) {
     return;
   bool any = false;
   for (size_t i = 0; i < r->output_count; i++) {
-    clashes[i] = shapes_clash(tn_facts_of(r, branches[0]->graph->outputs.items[i]->value),
+    tn_dtype type = tn_facts_of(r, r->outputs[i])->type;
+    clashes[i] = type && !tn_dtype_is_container(type) &&
+                 shapes_clash(tn_facts_of(r, branches[0]->graph->outputs.items[i]->value),
                               tn_facts_of(r, branches[1]->graph->outputs.items[i]->value));
     any |= clashes[i];
   }

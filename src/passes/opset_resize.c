@@ -295,19 +295,6 @@ static void align_down(tn_rewrite *r) {
   tn_spell(r, "@coordinate_transformation_mode = _");
 }
 
-static void grid_up(tn_rewrite *r) {
-  if (tn_need_choice(r, "mode", "bilinear")) tn_spell(r, "@mode = 'linear'");
-  if (tn_need_choice(r, "mode", "bicubic")) tn_spell(r, "@mode = 'cubic'");
-}
-
-static void grid_down(tn_rewrite *r) {
-  if (TN_MAX(tn_input_facts(r, 0)->rank, tn_input_facts(r, 1)->rank) != 4 &&
-      tn_need_rank(r, 0) != 4)
-    tn_refuse_node(r, "before opset 20 it takes only two spatial axes");
-  if (tn_need_choice(r, "mode", "linear")) tn_spell(r, "@mode = 'bilinear'");
-  if (tn_need_choice(r, "mode", "cubic")) tn_spell(r, "@mode = 'bicubic'");
-}
-
 static void affine_grid_down(tn_rewrite *r) {
   int64_t count = tn_known_size(tn_input_facts(r, 1), 0) - 2;
   if (count < 2 || count > 3) tn_refuse_node(r, "the number of its axes is unknown");
@@ -338,6 +325,5 @@ const tn_opset_rule tn_resize_rules[] = {
     {"Resize", 18, .down = chosen_axes_down},
     {"Resize", 19, .down = symmetric_down},
     {"AffineGrid", 20, .down = affine_grid_down},
-    {"GridSample", 20, grid_up, grid_down},
     {0},
 };

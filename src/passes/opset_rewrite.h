@@ -66,7 +66,8 @@ typedef struct tn_opset_rule {
 // Each list ends with a zeroed rule.
 extern const tn_opset_rule tn_arithmetic_rules[], tn_attention_rules[], tn_control_rules[],
     tn_indexing_rules[], tn_layer_rules[], tn_legacy_rules[], tn_ml_rules[], tn_movement_rules[],
-    tn_product_rules[], tn_quantization_rules[], tn_reduction_rules[], tn_resize_rules[];
+    tn_product_rules[], tn_quantization_rules[], tn_reduction_rules[], tn_resize_rules[],
+    tn_sampling_rules[];
 
 // Brings a node to its domain's target. TN_UNSUPPORTED says why that cannot be done.
 tn_status tn_convert_node(tn_conversion *conversion, tn_node *node, tn_arena *scratch);

@@ -6,7 +6,8 @@ enum { FOLD_LIMIT = 4096 };
 static const tn_opset_rule *const rule_lists[] = {
     tn_legacy_rules,    tn_movement_rules, tn_indexing_rules,     tn_arithmetic_rules,
     tn_reduction_rules, tn_product_rules,  tn_layer_rules,        tn_resize_rules,
-    tn_attention_rules, tn_control_rules,  tn_quantization_rules, tn_ml_rules};
+    tn_attention_rules, tn_control_rules,  tn_quantization_rules, tn_sampling_rules,
+    tn_ml_rules};
 
 static bool lists_name(const char *names, const char *name) {
   size_t length = strlen(name);

@@ -60,16 +60,25 @@ GRAPHS = [
     (13, [7, 12], f"{IMAGE} {{ a = Softmax<axis = 1>(x) y = LogSoftmax<axis = -2>(a) }}"),
     (9, [7, 10, 11, 19], f'{IMAGE} {SCALES} {{ y = Upsample<mode = "linear">(x, s) }}'),
     (10, [9, 11, 13], f"{IMAGE} {SCALES} {{ a = Resize(x, s) y = Resize(a, t) }}"),
-    (13, [9, 10, 11], f'{IMAGE} {SCALES} {{ a = Resize<mode = "linear">(x, , t) y = Resize(a, , s) }}'),
-    (10, [7, 9], f"{IMAGE} {{ y = MaxPool<kernel_shape = [2, 3], strides = [2, 2], ceil_mode = 1>(x) }}"),
-    (9, [11, 18], f"{IMAGE} {{ a = Clip<min = -1.0>(x) y = Pad<pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 3.0>(a) }}"),
-    (9, [10, 13, 18], f"{IMAGE} {{ a, b = Split<axis = 1>(x) c = Slice<starts = [1], ends = [3], axes = [3]>(b) y, i = TopK<k = 1>(c) }}"),
+    (13, [9, 10, 11], f"""{IMAGE} {SCALES} {{ a = Resize<mode = "linear">(x, , t) y = Resize(a,
+        , s) }}"""),
+    (10, [7, 9], f"""{IMAGE} {{ y = MaxPool<kernel_shape = [2, 3], strides = [2, 2],
+        ceil_mode = 1>(x) }}"""),
+    (9, [11, 18], f"""{IMAGE} {{ a = Clip<min = -1.0>(x) y = Pad<pads = [0, 0, 1, 0, 0, 0,
+        0, 2], value = 3.0>(a) }}"""),
+    (9, [10, 13, 18], f"""{IMAGE} {{ a, b = Split<axis = 1>(x) c = Slice<starts = [1], ends =
+        [3], axes = [3]>(b) y, i = TopK<k = 1>(c) }}"""),
     (18, [9, 13], f"{IMAGE} {{ a, y = Split<axis = 2, num_outputs = 2>(x) }}"),
-    (21, [9, 17, 20], f"{IMAGE} <float[4] s = {{1, 2, 3, 4}}> {{ y = GroupNormalization<num_groups = 2>(x, s, s) }}"),
-    (18, [19, 21], f"{IMAGE} <float[2] s = {{1, 2}}> {{ y = GroupNormalization<num_groups = 2>(x, s, s) }}"),
-    (6, [7, 14], f"{IMAGE} <float[4] s = {{1, 2, 3, 4}}> {{ a = Mul<broadcast = 1, axis = 1>(x, s) y = PRelu(a, s) }}"),
-    (14, [6, 7], "(float[N, 1, 2] x, float[4, 1] z) => (float[N, 4, 2] y) { a = Sub(x, z) y = Max(z, a, x) }"),
-    (9, [10, 12], f"{IMAGE} {{ a = ImageScaler<scale = 2.0, bias = [1.0, 2.0, 3.0, 4.0]>(x) y = Crop<border = [1, 0, 0, 1]>(a) }}"),
+    (21, [9, 17, 20], f"""{IMAGE} <float[4] s = {{1, 2, 3, 4}}> {{ y =
+        GroupNormalization<num_groups = 2>(x, s, s) }}"""),
+    (18, [19, 21], f"""{IMAGE} <float[2] s = {{1, 2}}> {{ y = GroupNormalization<num_groups =
+        2>(x, s, s) }}"""),
+    (6, [7, 14], f"""{IMAGE} <float[4] s = {{1, 2, 3, 4}}> {{ a = Mul<broadcast = 1, axis =
+        1>(x, s) y = PRelu(a, s) }}"""),
+    (14, [6, 7], """(float[N, 1, 2] x, float[4, 1] z) => (float[N, 4, 2] y) { a = Sub(x,
+        z) y = Max(z, a, x) }"""),
+    (9, [10, 12], f"""{IMAGE} {{ a = ImageScaler<scale = 2.0, bias = [1.0, 2.0, 3.0,
+        4.0]>(x) y = Crop<border = [1, 0, 0, 1]>(a) }}"""),
     (8, [9, 16], """(float[2, 3] s, float[2, 4, 3] x) => (float[2, 3] t, float[2, 4, 3] y) {
         t, y = Scan<num_scan_inputs = 1, directions = [1], body = b (float[3] p, float[3] e) =>
             (float[3] q, float[3] o) { q = Add(p, e) o = Neg(q) }>(, s, x) }"""),
