@@ -69,7 +69,8 @@ static tn_status label_row(const charter *self, const tn_timed_step *step, tn_ch
 }
 
 static tn_status fill_row(const charter *self, const tn_timed_step *step, tn_chart_row *row) {
-  for (size_t series = 0; series < self->chart->series_count; series++) {
+  for (size_t series = 0; series < TN_MIN(self->chart->series_count, TN_CHART_MAX_SERIES);
+       series++) {
     tn_phase phase = self->phases[series];
     if (!step->phases[phase].calls) continue;
     tn_chart_bar *time = &row->bars[0][series];
