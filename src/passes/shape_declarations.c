@@ -116,7 +116,12 @@ static tn_status check_graph(tn_graph *graph, void *state) {
   if (tn_branch_is_skipped(check->inference, graph)) return NULL;
   for (size_t i = 0; i < graph->nodes.count; i++) {
     const tn_node *node = graph->nodes.items[i];
-    TN_TRY(tn_node_visit_graphs(node, check_graph, state));
+    tn_status inner = tn_node_visit_graphs(node, check_graph, state);
+    const tn_operand *condition = tn_known_facts(check->inference, tn_node_input(node, 0));
+    // Runtimes refuse to load a branch that cannot run, even if it would never be taken.
+    if (inner && !graph->owner && tn_node_is(node, "If") && !(condition && condition->data))
+      return tn_explain(inner, "unless you freeze what decides %s", tn_node_text(node).chars);
+    TN_TRY(inner);
     const char *key = fault_key(check->inference, node);
     if (key && !tn_map_get_name(check->faults, key)) TN_TRY(tn_infer_node(check->inference, node));
   }

@@ -112,6 +112,9 @@ static tn_status apply_edit(editor *e, tn_node *node, const tn_size_edit *edit, 
     int64_t numbers[TN_MAX_RANK];
     for (int i = 0; i < edit->count; i++) numbers[i] = edit->entries[i].constant;
     e->b.last = node;
+    // A ConvTranspose that is given pads no longer derives them.
+    tn_node_remove_attribute(node, "output_shape");
+    tn_node_remove_attribute(node, "auto_pad");
     tn_build_ints(&e->b, edit->attribute, numbers, (size_t)edit->count);
     return e->b.error;
   }

@@ -1,4 +1,4 @@
-// Sizes that were baked into the lists of Expand, Resize, Slice and Squeeze.
+// Sizes that were baked into the lists that operators other than Reshape take.
 #include "passes/size_trace.h"
 
 // Broadcasting keeps the input's size where the target has 1.
@@ -144,6 +144,60 @@ static tn_status trace_gather(tn_size_trace *trace, const tn_node *node) {
                           index, axis);
 }
 
+static int64_t listed(const tn_node *node, const char *name, int index, int64_t otherwise) {
+  const tn_attribute *list = tn_node_attribute(node, name);
+  return list && (size_t)index < list->integers.count ? list->integers.items[index] : otherwise;
+}
+
+static bool spatial_sizes_change(const tn_size_trace *trace, const tn_node *node) {
+  for (int axis = 2; axis < TN_MAX_RANK; axis++)
+    if (tn_traced(trace, node->inputs.items[0])->axes[axis]) return true;
+  return false;
+}
+
+// Its output_shape gives way to the pads that it stood for.
+static tn_status trace_transposed_convolution(tn_size_trace *trace, const tn_node *node) {
+  if (!tn_node_attribute(node, "output_shape") || !spatial_sizes_change(trace, node)) return NULL;
+  const tn_operand *old = tn_old_facts(trace, node->inputs.items[0]);
+  const tn_operand *kernel = tn_old_facts(trace, node->inputs.items[1]);
+  const tn_attribute *mode = tn_node_attribute(node, "auto_pad");
+  bool is_upper = mode && !strcmp(tn_or_empty(mode->string.data), "SAME_UPPER");
+  tn_operand *result = tn_result_facts(trace, node);
+  int count = old->rank - 2;
+  tn_size_edit pads = {TN_EDIT_LIST, .attribute = "pads", .count = 2 * count};
+  tn_size_edit extra = {TN_EDIT_LIST, .attribute = "output_padding", .count = count};
+  for (int i = 0; i < count; i++) {
+    int axis = 2 + i;
+    int64_t stride = listed(node, "strides", i, 1);
+    int64_t added = listed(node, "output_padding", i, 0);
+    bool is_known = pads.count <= TN_MAX_RANK && kernel->rank == old->rank &&
+                    tn_dim_is_constant(old->dims[axis]) && tn_operand_is_concrete(kernel);
+    int64_t total = !is_known ? 0
+                              : stride * (old->dims[axis] - 1) + added + 1 - result->dims[axis] +
+                                    (kernel->dims[axis] - 1) * listed(node, "dilations", i, 1);
+    added -= TN_MIN(total, 0);
+    if (!is_known || added >= stride) return tn_cannot_follow(node, "its output_shape is fixed");
+    total = TN_MAX(total, 0);
+    pads.entries[i].constant = is_upper ? total / 2 : total - total / 2;
+    pads.entries[count + i].constant = total - pads.entries[i].constant;
+    extra.entries[i].constant = added;
+    tn_dim growth = tn_dim_sub(
+        trace->symbols, tn_new_facts(trace, node->inputs.items[0])->dims[axis], old->dims[axis]);
+    result->dims[axis] =
+        tn_dim_add(trace->symbols, result->dims[axis], tn_dim_mul(trace->symbols, stride, growth));
+  }
+  TN_TRY(tn_plan_edit(trace, node, &pads));
+  return tn_plan_edit(trace, node, &extra);
+}
+
+static tn_status trace_unpooling(tn_size_trace *trace, const tn_node *node) {
+  const tn_value *shape = tn_node_input(node, 2);
+  const tn_traced_value *traced = tn_traced(trace, shape);
+  if (!shape || traced->follows || traced->is_data || !spatial_sizes_change(trace, node))
+    return NULL;
+  return tn_cannot_follow(node, "its output_shape is fixed");
+}
+
 tn_status tn_trace_lists(tn_size_trace *trace, const tn_node *node) {
   static const struct {
     const char *op_type;
@@ -151,7 +205,7 @@ tn_status tn_trace_lists(tn_size_trace *trace, const tn_node *node) {
   } rules[] = {
       {"Reshape", tn_trace_reshape}, {"Flatten", tn_trace_flatten}, {"Expand", trace_expand},
       {"Resize", trace_resize},      {"Slice", trace_slice},        {"Squeeze", trace_squeeze},
-      {"Gather", trace_gather},
+      {"Gather", trace_gather}, {"ConvTranspose", trace_transposed_convolution}, {"MaxUnpool", trace_unpooling},
   };
   for (size_t i = 0; i < TN_COUNT_OF(rules); i++)
     if (tn_node_is(node, rules[i].op_type)) return rules[i].rule(trace, node);

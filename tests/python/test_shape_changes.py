@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import command_line
+import tenon
 from oracle import assert_close
 from surgery import dims, model_of, noise, results, saved
 
@@ -44,7 +45,8 @@ ONE_SAMPLE = {
     ),
     "constant node": baked("s = Constant<value_ints = [1, 3, 2]>() y = Reshape(x, s)", (1, 6)),
     "computed target": baked(
-        "d = Shape<start = 2>(x) s = Concat<axis = 0>(h, d) y = Reshape(x, s)", (1, 4, 3), h=[1, 2, 2]
+        "d = Shape<start = 2>(x) s = Concat<axis = 0>(h, d) y = Reshape(x, s)",
+        (1, 4, 3), h=[1, 2, 2]
     ),
     "rows": baked(
         "a = Reshape(x, s) b = MatMul(a, w) y = Reshape(b, t)",
@@ -178,6 +180,27 @@ def test_a_fixed_batch_beside_a_free_length(reshaped):
 def test_a_batch_that_is_only_called_free(reshaped):
     model = model_of("g (float[N, 2, 3] x) => (float[1, 6] y) { y = Reshape(x, s) }", s=[1, 6])
     assert_close(results(reshaped(model, "N=5"), x=noise(5, 2, 3)), [noise(5, 2, 3).reshape(5, 6)])
+
+
+@pytest.mark.parametrize("size", [8, 9, 10])
+def test_the_output_shape_of_a_transposed_convolution_follows(reshaped, size):
+    def upsampling(width, wanted):
+        body = f"y = ConvTranspose<strides = [2], output_shape = [{wanted}]>(x, w)"
+        return baked(body, (1, 2, width), w=noise(2, 2, 3))
+
+    changed, x = reshaped(upsampling(4, size), "x=1,2,W"), noise(1, 2, 7)
+    assert_close(results(changed, x=x), results(upsampling(7, size + 6), x=x))
+
+
+def test_a_branch_that_cannot_take_the_size_must_be_ruled_out(reshaped):
+    text = """g (float[K] x, bool c) => (float[2] y) {
+        y = If(c) <then_branch = a () => (float[2] p) { p = MatMul(x, short) },
+            else_branch = b () => (float[2] q) { q = MatMul(x, long) }>
+    }"""
+    model = model_of(text, short=noise(3, 2), long=noise(6, 2))
+    assert "freeze" in reshaped(model, "x=6", code=1)
+    changed = tenon.convert(model, shape={"x": [6]}, set={"c": False})
+    assert_close(results(changed, x=noise(6)), [noise(6) @ noise(6, 2)])
 
 
 def sum_of_two():

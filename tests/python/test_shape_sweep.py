@@ -23,7 +23,7 @@ def random_factors(random, count):
 
 
 def random_step(g, random, x, like):
-    """Adds a node or a few after `x`. `like` is an array of its shape, and so is the second result."""
+    """Adds nodes after `x`, which is shaped as `like`. Returns the same pair for their result."""
     axis = int(random.integers(like.ndim))
     size = like.shape[axis]
     match random.integers(14):
