@@ -2,6 +2,7 @@
 
 #include "analysis/runnable.h"
 #include "commands/self_check.h"
+#include "graph/declared.h"
 #include "graph/edit.h"
 #include "graph/names.h"
 #include "passes/interface.h"
@@ -92,14 +93,38 @@ static tn_status read_value(job *j, const char *setting) {
   return status;
 }
 
-static tn_status freeze_inputs(job *j) {
+// A scalar has no size for --shape to change, and may rule out a branch that the new sizes break.
+static bool is_scalar_input(const job *j, const char *name) {
+  const tn_port_list *inputs = &j->model->graph->inputs;
+  for (size_t i = 0; i < inputs->count; i++) {
+    const tn_declared_shape *shape = tn_declared_shape_of(inputs->items[i]->type);
+    const tn_value *value = inputs->items[i]->value;
+    if (value && !strcmp(value->name, name)) return shape && !shape->dims.count;
+  }
+  return false;
+}
+
+static tn_status change_interface(job *j) {
   const tn_convert_options *options = j->options;
-  for (size_t i = 0; i < options->value_count; i++) TN_TRY(read_value(j, options->values[i]));
-  for (size_t i = 0; i < options->tensor_count; i++)
-    TN_APPEND(&j->arena, j->frozen, options->tensors[i]);
-  for (size_t i = 0; i < j->frozen.count; i++)
-    TN_TRY(tn_freeze_input(j->model, j->frozen.items[i].name, j->frozen.items[i].tensor));
-  return NULL;
+  size_t count = options->value_count + options->tensor_count;
+  bool *is_frozen;
+  TN_TRY(TN_NEW(&j->arena, is_frozen, count));
+  for (int is_late = 0; is_late < 2; is_late++) {
+    if (is_late) TN_TRY(change_shapes(j));
+    for (size_t i = 0; i < count; i++) {
+      const tn_named_tensor *given =
+          i < options->value_count ? NULL : &options->tensors[i - options->value_count];
+      const char *name = given ? given->name : "";
+      const char *text;
+      if (!given) TN_TRY(split_setting(j, options->values[i], "NAME=VALUE", &name, &text));
+      if (is_frozen[i] || (!is_late && !is_scalar_input(j, name))) continue;
+      if (given) TN_APPEND(&j->arena, j->frozen, *given);
+      if (!given) TN_TRY(read_value(j, options->values[i]));
+      TN_TRY(tn_freeze_input(j->model, name, j->frozen.items[j->frozen.count - 1].tensor));
+      is_frozen[i] = true;
+    }
+  }
+  return rename_values(j);
 }
 
 // The opset comes last, since fixed sizes and frozen inputs let more be expressed.
@@ -108,9 +133,7 @@ static tn_status convert(job *j, tn_model *original, tn_self_check *check) {
   TN_TRY(tn_edit_finish(original));
   TN_TRY(tn_model_copy(original, &j->model));
   TN_TRY(tn_check_definitions(j->model->graph));
-  TN_TRY(change_shapes(j));
-  TN_TRY(freeze_inputs(j));
-  TN_TRY(rename_values(j));
+  TN_TRY(change_interface(j));
   if (options->ml_opset) TN_TRY(tn_change_opset(j->model, "ai.onnx.ml", options->ml_opset));
   if (options->opset) TN_TRY(tn_change_opset(j->model, "", options->opset));
   bool has_changed = options->opset || options->ml_opset || options->shape_count ||

@@ -34,7 +34,7 @@ static value_record *record_of(const cut *c, const tn_value *value) {
 }
 
 // Before IR version 4 a weight had to be listed among the inputs, and was no default for one.
-static bool lists_weights(const cut *c) { return c->model->ir_version < 4; }
+static bool lists_weights(const cut *c) { return c->model->ir_version < TN_PLAIN_WEIGHTS_IR; }
 
 static tn_status note_declaration(tn_port *port, void *state) {
   tn_port **known = &record_of(state, port->value)->declaration;

@@ -288,7 +288,7 @@ void tn_graph_drop_lost_annotations(tn_graph *graph) {
 }
 
 void tn_raise_ir_version(tn_model *model, int64_t version) {
-  bool frees_weights = model->ir_version < 4 && version >= 4;
+  bool frees_weights = model->ir_version < TN_PLAIN_WEIGHTS_IR && version >= TN_PLAIN_WEIGHTS_IR;
   model->ir_version = TN_MAX(model->ir_version, version);
   if (!frees_weights) return;
   tn_port_list *inputs = &model->graph->inputs;

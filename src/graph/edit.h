@@ -65,6 +65,8 @@ void tn_node_remove(tn_node *node);
 void tn_graph_drop_unused(tn_graph *graph);
 void tn_graph_drop_lost_annotations(tn_graph *graph);
 
+enum { TN_PLAIN_WEIGHTS_IR = 4 };
+
 // Before IR version 4 every weight had to be listed as an input. From then on that makes it only a
 // default, so on the way there such inputs are dropped. A lower version changes nothing.
 void tn_raise_ir_version(tn_model *model, int64_t version);

@@ -4,9 +4,6 @@
 #include "graph/names.h"
 #include "passes/interface.h"
 
-// Before this, every weight had to be listed as an input.
-enum { FIRST_IR_WITH_PLAIN_WEIGHTS = 4 };
-
 static tn_status check_fit(const tn_port *port, const tn_tensor *tensor) {
   tn_declared_dim dims[TN_MAX_RANK] = {0};
   tn_declared_dim *listed[TN_MAX_RANK];
@@ -60,6 +57,6 @@ tn_status tn_freeze_input(tn_model *model, const char *name, tn_tensor *tensor) 
   for (size_t i = 0; i < graph->inputs.count; i++)
     if (graph->inputs.items[i] != port) graph->inputs.items[kept++] = graph->inputs.items[i];
   graph->inputs.count = kept;
-  tn_raise_ir_version(model, FIRST_IR_WITH_PLAIN_WEIGHTS);
+  tn_raise_ir_version(model, TN_PLAIN_WEIGHTS_IR);
   return NULL;
 }

@@ -380,7 +380,12 @@ static tn_status change_shapes(reshaper *r, const tn_shape_change *changes, size
   TN_TRY(tn_explain(change_inputs(r), "the model cannot take that shape"));
   TN_TRY(tn_tighten_declarations(r->model, &r->survey));
   TN_TRY(declare_outputs(r));
-  return tn_settle_size_edits(r->model, &r->survey, &r->relisted);
+  TN_TRY(tn_settle_size_edits(r->model, &r->survey, &r->relisted));
+  for (bool changed = true; changed;) {
+    TN_TRY(tn_drop_broken_branches(r->model, &r->survey, &r->faults, &changed));
+    if (changed) TN_TRY(survey_again(r));
+  }
+  return NULL;
 }
 
 tn_status tn_change_shapes(tn_model *model, const tn_shape_change *changes, size_t count) {

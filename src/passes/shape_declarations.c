@@ -1,6 +1,7 @@
 #include "passes/shape_declarations.h"
 
 #include "graph/declared.h"
+#include "graph/edit.h"
 
 static tn_status forget_size(tn_declared_dim *dim, void *unused) {
   (void)unused;
@@ -109,16 +110,16 @@ tn_status tn_note_faults(const tn_survey *survey, tn_arena *arena, tn_map *fault
 typedef struct fault_check {
   tn_inference *inference;
   const tn_map *faults;
+  bool includes_skipped;
 } fault_check;
 
 static tn_status check_graph(tn_graph *graph, void *state) {
   const fault_check *check = state;
-  if (tn_branch_is_skipped(check->inference, graph)) return NULL;
+  if (!check->includes_skipped && tn_branch_is_skipped(check->inference, graph)) return NULL;
   for (size_t i = 0; i < graph->nodes.count; i++) {
     const tn_node *node = graph->nodes.items[i];
     tn_status inner = tn_node_visit_graphs(node, check_graph, state);
     const tn_operand *condition = tn_known_facts(check->inference, tn_node_input(node, 0));
-    // Runtimes refuse to load a branch that cannot run, even if it would never be taken.
     if (inner && !graph->owner && tn_node_is(node, "If") && !(condition && condition->data))
       return tn_explain(inner, "unless you freeze what decides %s", tn_node_text(node).chars);
     TN_TRY(inner);
@@ -130,4 +131,49 @@ static tn_status check_graph(tn_graph *graph, void *state) {
 
 tn_status tn_check_no_new_faults(tn_survey *survey, const tn_map *faults) {
   return check_graph(survey->copy->graph, &(fault_check){&survey->inference, faults});
+}
+
+typedef struct pruner {
+  fault_check check;
+  const tn_survey *survey;
+  bool changed;
+} pruner;
+
+static tn_status find_way_out(pruner *p, const tn_node *node, const tn_graph **taken) {
+  const tn_node *copy = p->survey->nodes[node->id];
+  *taken = NULL;
+  if (!tn_node_is(node, "If") || node->attributes.count != 2) return NULL;
+  for (size_t i = 0; i < 2; i++) {
+    tn_graph *branch = copy->attributes.items[i]->graph;
+    if (!branch || !tn_branch_is_skipped(p->check.inference, branch)) continue;
+    tn_status fault = check_graph(branch, &p->check);
+    const tn_graph *other = node->attributes.items[!i]->graph;
+    // A copy of a branch would not list its sparse weights.
+    if (fault && other && !other->sparse_weights.count) *taken = other;
+    TN_TRY(tn_excuse(fault));
+  }
+  return NULL;
+}
+
+static tn_status prune_graph(tn_graph *graph, void *state) {
+  pruner *p = state;
+  size_t count = graph->nodes.count;
+  for (size_t i = 0; i < count; i++) {
+    tn_node *node = graph->nodes.items[i];
+    const tn_graph *taken;
+    TN_TRY(find_way_out(p, node, &taken));
+    TN_TRY(taken ? tn_inline_body(&(tn_inlining){node, taken})
+                 : tn_node_visit_graphs(node, prune_graph, p));
+    p->changed |= taken != NULL;
+    if (taken && taken->weights.count) tn_raise_ir_version(graph->model, TN_PLAIN_WEIGHTS_IR);
+  }
+  return graph->nodes.count == count ? NULL : tn_graph_tidy(graph);
+}
+
+tn_status tn_drop_broken_branches(tn_model *model, tn_survey *survey, const tn_map *faults,
+                                  bool *changed) {
+  pruner p = {{&survey->inference, faults, true}, survey};
+  tn_status status = prune_graph(model->graph, &p);
+  *changed = p.changed;
+  return status;
 }

@@ -13,5 +13,9 @@ tn_status tn_tighten_declarations(tn_model *model, const tn_survey *survey);
 tn_status tn_note_faults(const tn_survey *survey, tn_arena *arena, tn_map *faults);
 // Fails on the first node that can be reached, is refused by inference and is not among `faults`.
 tn_status tn_check_no_new_faults(tn_survey *survey, const tn_map *faults);
+// Runtimes refuse to load a branch that cannot run, even one that is never taken. This replaces
+// such an If with its other branch, and sets `*changed`: a new survey may then show more of them.
+tn_status tn_drop_broken_branches(tn_model *model, tn_survey *survey, const tn_map *faults,
+                                  bool *changed);
 
 #endif

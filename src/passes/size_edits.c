@@ -5,8 +5,6 @@
 #include "passes/passes.h"
 #include "passes/size_trace.h"
 
-enum { FIRST_IR_WITH_PLAIN_WEIGHTS = 4 };
-
 typedef struct editor {
   tn_builder b;
   tn_value **values;  // The model's, by the ids of the traced copy's.
@@ -202,7 +200,7 @@ tn_status tn_apply_size_edits(tn_size_trace *trace, tn_model *model, tn_arena *a
       e.b = tn_builder_at(nodes[id]);
       TN_TRY(apply_edit(&e, nodes[id], edit, type ? type : TN_INT64));
       if (edit->attribute) continue;
-      tn_raise_ir_version(model, FIRST_IR_WITH_PLAIN_WEIGHTS);
+      tn_raise_ir_version(model, TN_PLAIN_WEIGHTS_IR);
       if (edit->kind == TN_EDIT_LIST)
         TN_APPEND(arena, *relisted, (tn_relisted){nodes[id], edit->input});
       if (edit->kind == TN_EDIT_STRETCH) TN_APPEND(arena, *relisted, (tn_relisted){e.b.last, 1});

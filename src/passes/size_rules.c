@@ -203,9 +203,11 @@ tn_status tn_trace_lists(tn_size_trace *trace, const tn_node *node) {
     const char *op_type;
     tn_status (*rule)(tn_size_trace *, const tn_node *);
   } rules[] = {
-      {"Reshape", tn_trace_reshape}, {"Flatten", tn_trace_flatten}, {"Expand", trace_expand},
-      {"Resize", trace_resize},      {"Slice", trace_slice},        {"Squeeze", trace_squeeze},
-      {"Gather", trace_gather}, {"ConvTranspose", trace_transposed_convolution}, {"MaxUnpool", trace_unpooling},
+      {"Reshape", tn_trace_reshape},  {"Flatten", tn_trace_flatten},
+      {"Expand", trace_expand},       {"Resize", trace_resize},
+      {"Slice", trace_slice},         {"Squeeze", trace_squeeze},
+      {"Gather", trace_gather},       {"ConvTranspose", trace_transposed_convolution},
+      {"MaxUnpool", trace_unpooling},
   };
   for (size_t i = 0; i < TN_COUNT_OF(rules); i++)
     if (tn_node_is(node, rules[i].op_type)) return rules[i].rule(trace, node);
