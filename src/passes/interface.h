@@ -21,7 +21,8 @@ typedef struct tn_shape_change {
   size_t rank;
 } tn_shape_change;
 
-// Reads "1,3,H,W" into the change's sizes and rank. "_" keeps a size, and "" is a scalar.
+// Reads "1,3,H,W" into the change's sizes and rank. "_" keeps a size, "-1" and "?" set it free, and
+// "" is a scalar.
 tn_status tn_parse_sizes(tn_arena *arena, const char *text, tn_shape_change *change);
 
 // Outputs, annotations and the constants that had an old size baked in all follow. Where something

@@ -18,6 +18,10 @@ static tn_status parse_size(tn_arena *arena, const char *start, size_t length,
   TN_TRY(tn_arena_copy(arena, start, length, &text));
   *request = (tn_size_request){-1};
   if (!strcmp(text, "_")) return NULL;
+  if (!strcmp(text, "-1")) {
+    request->name = "?";
+    return NULL;
+  }
   char *end;
   errno = 0;
   (void)strtod(text, &end);
@@ -27,7 +31,7 @@ static tn_status parse_size(tn_arena *arena, const char *start, size_t length,
   }
   request->size = strtoll(text, &end, 10);
   if (!*end && !errno && request->size > 0) return NULL;
-  return tn_fail(TN_BAD_ARGUMENT, "a size is a whole number from 1 up, a name or _, not '%s'",
+  return tn_fail(TN_BAD_ARGUMENT, "a size is a whole number from 1 up, a name, -1 or _, not '%s'",
                  text);
 }
 
@@ -81,15 +85,20 @@ static bool same_request(tn_size_request a, tn_size_request b) {
 
 // Reading the requests.
 
-static tn_status own_request(reshaper *r, tn_size_request *wanted) {
-  if (!wanted->name) return NULL;
-  return tn_arena_copy(&r->model->arena, wanted->name, strlen(wanted->name), &wanted->name);
+// Runtimes take sizes of one name to be equal, so one that is only to be free gets its own.
+static tn_status own_name(reshaper *r, axis_request *request) {
+  const char *name = request->wanted.name;
+  if (!name) return NULL;
+  if (strcmp(name, "?") != 0)
+    return tn_arena_copy(&r->model->arena, name, strlen(name), &request->wanted.name);
+  return tn_arena_format(&r->model->arena, &request->wanted.name, "%s_%d",
+                         request->port->value->name, request->axis);
 }
 
 static tn_status add_request(reshaper *r, request_list *list, axis_request request) {
   if (!request.wanted.name && request.wanted.size < 0) return NULL;
   request.old = *dim_of(&request);
-  TN_TRY(own_request(r, &request.wanted));
+  TN_TRY(own_name(r, &request));
   for (size_t i = 0; i < list->count; i++) {
     if (dim_of(&list->items[i]) != dim_of(&request)) continue;
     if (same_request(list->items[i].wanted, request.wanted)) return NULL;

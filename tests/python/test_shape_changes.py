@@ -177,6 +177,11 @@ def test_a_fixed_batch_beside_a_free_length(reshaped):
     assert_close(results(changed, x=noise(3, 5, 4)), [noise(3, 5, 4).reshape(3, 5, 2, 2)])
 
 
+def test_sizes_that_are_only_set_free_get_names_of_their_own(reshaped):
+    changed = reshaped(image_model(1, 4, 4), "x=-1,2,?,-1")
+    assert dims(changed.graph.output[0]) == ["x_0", "x_2", "x_3", 2]
+
+
 def test_a_batch_that_is_only_called_free(reshaped):
     model = model_of("g (float[N, 2, 3] x) => (float[1, 6] y) { y = Reshape(x, s) }", s=[1, 6])
     assert_close(results(reshaped(model, "N=5"), x=noise(5, 2, 3)), [noise(5, 2, 3).reshape(5, 6)])
