@@ -117,12 +117,17 @@ static tn_status report_unknown(survey *found) {
       found->unknown.count > 1 ? "them" : "it");
 }
 
-tn_status tn_check_operators(tn_graph *graph) {
+tn_status tn_check_opset_is_known(const tn_model *model) {
   // A later opset may change what any operator means.
-  int opset = tn_opset_version(&graph->model->opsets, "");
+  int opset = tn_opset_version(&model->opsets, "");
   if (opset > tn_newest_opset(""))
     return tn_fail(TN_UNSUPPORTED, "the model uses opset %d; Tenon knows opsets up to %d", opset,
                    tn_newest_opset(""));
+  return NULL;
+}
+
+tn_status tn_check_operators(tn_graph *graph) {
+  TN_TRY(tn_check_opset_is_known(graph->model));
   survey found = {.arena = {graph->model->arena.context}};
   tn_status status = survey_graph(graph, &found);
   if (!status && found.unknown.count) status = report_unknown(&found);

@@ -3,19 +3,15 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/runnable.h"
 #include "commands/self_check.h"
 #include "onnx/onnx.h"
 #include "onnx/wire.h"
-#include "ops/schema.h"
 #include "passes/optimize.h"
 #include "passes/repair.h"
 #include "tenon/edit.h"
 
-enum {
-  TRAINING_INFO_FIELD = 20,
-  // Smaller weights stay in the model's own file, where shape inference can see them.
-  MIN_EXTERNAL_SIZE = 1024,
-};
+enum { TRAINING_INFO_FIELD = 20 };
 
 typedef struct owned_result {
   tn_optimize_result result;  // First, so that the caller's pointer leads to the rest.
@@ -68,10 +64,7 @@ static tn_status tabulate(owned_result *owned, tn_model *original, tn_model *opt
 }
 
 static tn_status check_model(const tn_model *model) {
-  int opset = tn_opset_version(&model->opsets, "");
-  if (opset > tn_newest_opset(""))
-    return tn_fail(TN_UNSUPPORTED, "the model uses opset %d; Tenon knows opsets up to %d", opset,
-                   tn_newest_opset(""));
+  TN_TRY(tn_check_opset_is_known(model));
   for (size_t i = 0; i < model->extras.fields.count; i++) {
     tn_wire_field field;
     for (tn_bytes rest = model->extras.fields.items[i]; tn_wire_take_field(&rest, &field);)
@@ -93,7 +86,7 @@ static tn_status make_new_weights_external(tn_graph *graph, void *unused) {
   for (size_t i = 0; i < graph->weights.count; i++) {
     tn_weight *weight = graph->weights.items[i];
     if (weight->in_memory && weight->type != TN_STRING &&
-        tn_tensor_bytes(weight->tensor) >= MIN_EXTERNAL_SIZE)
+        tn_tensor_bytes(weight->tensor) >= TN_MIN_EXTERNAL_SIZE)
       weight->is_external = true;
   }
   return NULL;

@@ -26,6 +26,9 @@ static inline bool tn_looks_like_protobuf(tn_bytes file) { return file.size && *
 tn_status tn_onnx_read_bytes(const tn_context *context, tn_bytes file, const char *path,
                              tn_model **model);
 
+// Smaller weights stay in a large model, where shape inference can see them.
+enum { TN_MIN_EXTERNAL_SIZE = 1024 };
+
 typedef enum tn_onnx_form { TN_ONNX_BINARY, TN_ONNX_TEXT } tn_onnx_form;
 
 // Where weights go: where they were, to a data file if they are large, or into the model.

@@ -11,8 +11,6 @@
 
 enum {
   MAX_PROTOBUF_SIZE = INT32_MAX,
-  // Smaller weights stay in a large model, where shape inference can see them.
-  MIN_EXTERNAL_SIZE = 1024,
   // ONNX asks for page-aligned offsets, so that readers can map the data.
   PAGE = 4096,
   // How much of a mapped file may be in memory while it is copied.
@@ -151,7 +149,7 @@ static bool goes_outside(const writer *w, const tn_weight *weight) {
   if (weight->type == TN_STRING || tn_map_get(&w->pinned, &weight, sizeof(void *))) return false;
   size_t count;
   tn_status fault = tn_weight_check(weight, &count);
-  bool is_large = !fault && tn_raw_size((tn_dtype)weight->type, count) >= MIN_EXTERNAL_SIZE;
+  bool is_large = !fault && tn_raw_size((tn_dtype)weight->type, count) >= TN_MIN_EXTERNAL_SIZE;
   tn_status_free(fault);
   return is_large;
 }

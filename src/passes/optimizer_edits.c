@@ -35,7 +35,8 @@ bool tn_is_in_reach(const tn_value *value, const tn_graph *graph) {
 tn_node *tn_source(const tn_optimizer *o, const tn_node *node, size_t index, const char *op_type) {
   const tn_value *input = tn_node_input(node, index);
   tn_node *source = input ? input->producer : NULL;
-  if (!tn_known_operation(&o->inference, source) || source->outputs.items[0] != input) return NULL;
+  if (!source || !tn_known_operation(&o->inference, source) || source->outputs.items[0] != input)
+    return NULL;
   return tn_node_is(source, op_type ? op_type : source->op_type) ? source : NULL;
 }
 

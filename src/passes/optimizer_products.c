@@ -205,7 +205,6 @@ static tn_status fold_affine(tn_optimizer *o, tn_node *node, const layer *l, con
   // MatMul has no place for a shift, and an old Gemm would not broadcast one.
   if ((a->shifts && tn_node_is(l->node, "MatMul")) || (is_gemm && o->opset < TN_BROADCASTING_OPSET))
     return NULL;
-  // A new bias takes the place of the node and its constants.
   int64_t growth = a->scales ? copy_cost(o, inputs[1]) : 0;
   if (!tn_afford(o, growth)) return NULL;
   tn_builder b = tn_start_rewrite(node);
