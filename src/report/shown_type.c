@@ -63,10 +63,10 @@ static tn_status inferred_size(describer *d, const tn_operand *facts, size_t axi
   return tn_arena_format(&d->scratch, text, "(%s)", formula.chars);
 }
 
-// Exporters write -1 for a size that they do not know. It is shown only as a port's own word.
+// Exporters write -1 for a size that they do not know.
 static tn_status declared_size(describer *d, const tn_declared_dim *dim, const char **text) {
   if (dim->name && *dim->name) *text = dim->name;
-  if (!dim->size.present || (dim->size.value < 0 && !d->declared_first)) return NULL;
+  if (!dim->size.present || dim->size.value < 0) return NULL;
   return tn_arena_format(&d->scratch, text, "%" PRId64, dim->size.value);
 }
 
