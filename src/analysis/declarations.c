@@ -142,11 +142,22 @@ static tn_status excuse_node(tn_inference *inference, const tn_node *node, tn_st
   return tn_node_visit_graphs(node, infer_unreached, inference);
 }
 
-// A subgraph whose owner could not say what it is given.
+static bool was_visited(const tn_inference *inference, const tn_graph *graph) {
+  return graph->nodes.count && tn_known_facts(inference, tn_node_output(graph->nodes.items[0], 0));
+}
+
+// A subgraph whose owner could not say what it is given. If the owner has been through it already,
+// each level of faulty owners doubles the work, so only the outer ones start again.
 static tn_status infer_unreached(tn_graph *graph, void *state) {
+  enum { MOST_RESTARTS = 2 };
+  tn_inference *inference = state;
+  if (inference->restarts >= MOST_RESTARTS && was_visited(inference, graph)) return NULL;
   for (size_t i = 0; i < graph->inputs.count; i++)
-    TN_TRY(take_declared(state, graph->inputs.items[i]->value));
-  return tn_infer_nodes(state, graph);
+    TN_TRY(take_declared(inference, graph->inputs.items[i]->value));
+  inference->restarts++;
+  tn_status status = tn_infer_nodes(inference, graph);
+  inference->restarts--;
+  return status;
 }
 
 void tn_inference_excuse_faults(tn_inference *inference) { inference->after_node = excuse_node; }

@@ -20,6 +20,7 @@ typedef struct tn_inference {
   // For looking at a model: a large sparse weight is not expanded until it is needed, and a weight
   // whose elements cannot be read still has its shape.
   bool spares_weights;
+  int restarts;  // Subgraphs of faulty nodes that tn_infer_leniently is inside.
 } tn_inference;
 
 void tn_inference_start(tn_inference *inference, tn_model *model);
