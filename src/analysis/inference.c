@@ -266,13 +266,6 @@ tn_status tn_infer_graph(tn_inference *inference, const tn_graph *graph) {
   return tn_infer_nodes(inference, graph);
 }
 
-static tn_status check_named(const tn_port_list *ports) {
-  for (size_t i = 0; i < ports->count; i++)
-    if (!ports->items[i]->value)
-      return tn_fail(TN_BAD_MODEL, "a subgraph has an input or an output without a name");
-  return NULL;
-}
-
 static tn_status infer_body(tn_inference *inference, const tn_graph *graph,
                             const tn_operand *inputs, tn_operand *outputs) {
   tn_operand *facts;

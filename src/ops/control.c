@@ -83,7 +83,10 @@ static tn_status count_iterations(const tn_call *call, const tn_operand *goes_on
   const tn_graph *body = ((const tn_iteration *)call->params)->body;
   const tn_operand *condition = tn_input(call, CONDITION);
   const tn_value *returned = body->outputs.items[0]->value;
-  while (tn_node_is(returned->producer, "Identity")) returned = returned->producer->inputs.items[0];
+  // In a broken model, an Identity may read nothing, or its own result.
+  for (size_t steps = body->model->node_count;
+       steps && returned && tn_node_is(returned->producer, "Identity"); steps--)
+    returned = tn_node_input(returned->producer, 0);
   bool stays_true = returned == body->inputs.items[CONDITION]->value ||
                     (goes_on->data && *(uint8_t *)goes_on->data);
   tn_ints trips = {0};

@@ -158,6 +158,16 @@ def test_any_broken_model_is_listed(tmp_path):
         assert listed == [node.op_type for node in model.graph.node], change
 
 
+def test_faulty_branches_deep_inside_one_another():
+    node = helper.make_node("Relu", ["x"], ["r0"])
+    clashing = helper.make_graph([], "no", [], [value("c", "bool")])
+    for i in range(30):
+        inner = helper.make_graph([node], "yes", [], [value(f"r{i}")])
+        node = helper.make_node("If", ["c"], [f"r{i + 1}"], then_branch=inner, else_branch=clashing)
+    model = model_of([node], [value("x", shape=[2]), value("c", "bool", [])])
+    assert values_of(model)["r0"] == ("tensor", "FLOAT", "2")
+
+
 def test_a_missing_data_file_costs_no_shape(tmp_path):
     model = onnx.load(classifier_model(tmp_path))
     whole = library.display(model).rows
