@@ -62,6 +62,10 @@ static uint32_t mixed_axes(tn_size_trace *trace, const tn_node *node) {
   const tn_traced_value *input = tn_traced(trace, tn_node_input(node, 0));
   const tn_operand *facts = tn_new_facts(trace, tn_node_input(node, 0));
   const tn_operand *second = tn_new_facts(trace, tn_node_input(node, 1));
+  const tn_traced_node *traced = &trace->nodes[node->id];
+  // The batch then passes on an axis that the node does not know of.
+  if (traced->edits.count && traced->edits.items[traced->edits.count - 1].kind == TN_EDIT_FROM_BACK)
+    return 0;
   if (tn_node_is(node, "CumSum"))
     return second->data ? axis_bit(tn_element_integer(second->type, second->data, 0), facts->rank)
                         : 0;
@@ -81,7 +85,6 @@ static uint32_t mixed_axes(tn_size_trace *trace, const tn_node *node) {
   // Indices that do not grow with the batch reach only its first sample.
   bool has_fixed_indices = !tn_traced(trace, tn_node_input(node, 1))->follows;
   if (tn_node_is(node, "ScatterND") || tn_node_is(node, "GatherND")) {
-    if (trace->nodes[node->id].edits.count) return 0;
     tn_dim depth = second->rank > 0 ? second->dims[second->rank - 1] : 0;
     if (tn_int_attribute(node, "batch_dims", 0) || depth <= 0 || depth > TN_MAX_RANK) return 0;
     // Computed indices address the batch rightly only if they count along it.

@@ -172,7 +172,8 @@ static tn_status rewrite_target(reshaping *r, uint32_t stale) {
       edit.entries[axis] = (tn_list_entry){-1};
       may_open = false;
     } else if (edit.attribute || !tn_layout_entry(r->layouts[axis], 1, &edit.entries[axis])) {
-      return cannot_place(r, "more of those sizes change than can be expressed");
+      return cannot_place(r, edit.attribute ? "before opset 5 it cannot compute several new sizes"
+                                            : "more of those sizes change than can be expressed");
     }
   }
   if (open >= 0) {

@@ -130,10 +130,41 @@ static tn_status trace_squeeze(tn_size_trace *trace, const tn_node *node) {
   return dropped ? tn_plan_edit(trace, node, &edit) : NULL;
 }
 
+// Constant indices into a flattened batch reach its first sample. With the batch on a last axis of
+// its own, they reach all.
+static tn_status gather_from_each_sample(tn_size_trace *trace, const tn_node *node) {
+  const tn_value *data = node->inputs.items[0];
+  const tn_axis_layout *layout = tn_traced(trace, data)->axes[0];
+  const tn_operand *old = tn_old_facts(trace, data);
+  const tn_operand *indices = tn_new_facts(trace, node->inputs.items[1]);
+  const tn_size_factor *batch = &layout->factors.items[0];
+  tn_operand *result = tn_result_facts(trace, node);
+  if (!batch->is_batch || batch->old != 1 || indices->rank < 1 || indices->dims[0] != 1 ||
+      tn_traced(trace, node->inputs.items[1])->follows || !tn_operand_is_concrete(old) ||
+      TN_MAX(old->rank, result->rank) == TN_MAX_RANK)
+    return NULL;
+  const tn_operand *now = tn_new_facts(trace, data);
+  int64_t count = (int64_t)tn_operand_count(old);
+  if (tn_dim_product(trace->symbols, now->dims, now->rank) !=
+      tn_dim_mul(trace->symbols, count, batch->now))
+    return NULL;
+  tn_size_edit edits[] = {{TN_EDIT_REGROUP, .count = 2, .entries = {{-1}, {count}}},
+                          {TN_EDIT_TO_FRONT, .count = 2, .axis = 1},
+                          {TN_EDIT_REGROUP, .count = old->rank + 1},
+                          {TN_EDIT_FROM_BACK, .count = result->rank}};
+  for (int axis = 0; axis <= old->rank; axis++)
+    edits[2].entries[axis].constant = axis < old->rank ? old->dims[axis] : -1;
+  for (size_t i = 0; i < TN_COUNT_OF(edits); i++) TN_TRY(tn_plan_edit(trace, node, &edits[i]));
+  result->dims[0] = batch->now;
+  return NULL;
+}
+
 // An exporter may have counted the last position from the start.
 static tn_status trace_gather(tn_size_trace *trace, const tn_node *node) {
   const tn_operand *old = tn_old_facts(trace, node->inputs.items[0]);
   const tn_operand *indices = tn_new_facts(trace, node->inputs.items[1]);
+  if (!tn_int_attribute(node, "axis", 0) && tn_batch_axes(trace, node->inputs.items[0]) == 1)
+    return gather_from_each_sample(trace, node);
   if (old->rank <= 0 || !indices->data || tn_operand_count(indices) != 1) return NULL;
   int axis = tn_axis_of(tn_int_attribute(node, "axis", 0), old->rank);
   int64_t index = tn_element_integer(indices->type, indices->data, 0);

@@ -69,6 +69,7 @@ ONE_SAMPLE = {
         "y = ScatterND(w, i, x)", (1, 2), w=noise(1, 4), i=[[[0, 3], [0, 1]]]
     ),
     "gather": baked("y = GatherND(x, i)", (1, 4, 2), i=[[[0, 3], [0, 1], [0, 1]]]),
+    "flat gather": baked("a = Reshape(x, s) y = Gather(a, i)", (1, 4, 2), s=[4, 2], i=[[3, 0, 0]]),
     "class token": baked("y = Concat<axis = 1>(token, x)", (1, 5, 4), token=noise(1, 1, 4)),
     "filled": baked("z = ConstantOfShape(s) y = Concat<axis = 1>(x, z)", (1, 4), s=[1, 2]),
     "resize": baked('y = Resize<mode = "linear">(x, , , s)', (1, 2, 3, 3), s=[1, 2, 5, 7]),
