@@ -27,9 +27,10 @@ static void spell_clip(tn_rewrite *r) {
 static void clip_down(tn_rewrite *r) {
   // The attributes' defaults are float32's limits.
   bool fits = tn_input_facts(r, 0)->type != TN_FLOAT64;
-  for (size_t i = 1; i <= 2; i++)
-    fits &= !tn_has_input(r, i) || tn_constant_of(r, tn_node_input(r->node, i));
-  if (fits)
+  double bounds[] = {-FLT_MAX, FLT_MAX};
+  for (size_t i = 0; i < 2; i++)
+    if (tn_has_input(r, 1 + i)) fits &= tn_input_bounds(r, 1 + i, &(double){0}, &bounds[i]);
+  if (fits && bounds[0] <= bounds[1])
     tn_spell(r, "@min <- x1; @max <- x2");
   else
     spell_clip(r);
@@ -42,9 +43,11 @@ static void integer_clip_down(tn_rewrite *r) {
 static void extreme_down(tn_rewrite *r) {
   if (!is_integral(tn_input_facts(r, 0)->type) || tn_dtype_bits(tn_input_facts(r, 0)->type) < 32)
     return;
+  // Runtimes have a Where for int64, through which the other types pass unharmed.
   tn_spell(r, "y = x0");
   for (size_t i = 1; i < r->node->inputs.count; i++)
-    tn_spell(r, "y = Where(x%zu %s y, x%zu, y)", i, tn_node_is(r->node, "Max") ? ">" : "<", i);
+    tn_spell(r, "y = like(Where(x%zu %s y, int64(x%zu), int64(y)), x0)", i,
+             tn_node_is(r->node, "Max") ? ">" : "<", i);
   tn_spell(r, "y0 = y");
 }
 
@@ -78,19 +81,20 @@ static void power_down(tn_rewrite *r) {
     tn_spell(r, "base = wide(x0); y0 = Self(base, like(x1, base))");
 }
 
-// From a remainder with the dividend's sign to one with the divisor's.
-#define FLOORED "y0 = Where(rest < 0 & x1 > 0 | rest > 0 & x1 < 0, rest + x1, rest)"
+// Where a remainder needs the divisor added, to take its sign.
+#define SIGNS_DIFFER "rest < 0 & x1 > 0 | rest > 0 & x1 < 0"
 
 static void real_modulo_down(tn_rewrite *r) {
   if (tn_need_int(r, "fmod") || is_integral(tn_need_type(r, 0))) return;
-  tn_spell(r, "rest = Mod<fmod=1>(x0, x1);" FLOORED);
+  tn_spell(r, "rest = Mod<fmod=1>(x0, x1); y0 = Where(" SIGNS_DIFFER ", rest + x1, rest)");
 }
 
 static void modulo_down(tn_rewrite *r) {
   if (!is_integral(tn_need_type(r, 0)))
     tn_refuse_node(r, "no older operator gives an exact remainder of floats");
   bool floors = !tn_need_int(r, "fmod") && tn_dtype_classify(tn_need_type(r, 0)) == TN_CLASS_SIGNED;
-  tn_spell(r, "rest = x0 - x0 / x1 * x1; %s", floors ? FLOORED : "y0 = rest");
+  tn_spell(r, "rest = x0 - x0 / x1 * x1; %s",
+           floors ? "y0 = rest + like(" SIGNS_DIFFER ", x1) * x1" : "y0 = rest");
 }
 
 // A shift by the whole width or more was left undefined.

@@ -174,8 +174,7 @@ static void branches_down(tn_rewrite *r) {
     return;
   bool any = false;
   for (size_t i = 0; i < r->output_count; i++) {
-    tn_dtype type = tn_facts_of(r, r->outputs[i])->type;
-    clashes[i] = type && !tn_dtype_is_container(type) &&
+    clashes[i] = !tn_dtype_is_container(tn_facts_of(r, r->outputs[i])->type) &&
                  shapes_clash(tn_facts_of(r, branches[0]->graph->outputs.items[i]->value),
                               tn_facts_of(r, branches[1]->graph->outputs.items[i]->value));
     any |= clashes[i];

@@ -164,8 +164,9 @@ static void uneven_split_down(tn_rewrite *r) {
   if (size >= 0 && size % parts == 0) return;
   tn_spell(r,
            "whole = size(x0, %ld); part = (whole + %ld) / %ld;"
-           "x1 = [Expand(part, [%ld]), whole - part * %ld]",
-           axis, parts - 1, parts, parts - 1, parts - 1);
+           "ends = Min(Range(0, int64(%ld), 1) * part, whole);"
+           "x1 = Slice(ends, [1], [end]) - Slice(ends, [0], [-1])",
+           axis, parts - 1, parts, parts + 1);
 }
 
 static void split_down(tn_rewrite *r) {

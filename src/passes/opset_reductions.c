@@ -147,7 +147,19 @@ static void running_total_down(tn_rewrite *r) {
   int64_t axes[TN_MAX_RANK] = {0};
   bool adds = tn_node_is(r->node, "CumSum");
   tn_need_axes(r, 1, tn_need_rank(r, 0), axes);
-  accumulate(r, axes[0], adds ? "0" : "1", adds ? "y = y + z" : "y = y * z");
+  if (tn_known_size(tn_input_facts(r, 0), (int)axes[0]) >= 0) {
+    accumulate(r, axes[0], adds ? "0" : "1", adds ? "y = y + z" : "y = y * z");
+    return;
+  }
+  // With no fixed size, each result is a reduction of its own masked copy of the axis.
+  bool reverses = tn_need_int(r, "reverse");
+  tn_spell(
+      r,
+      "axis = %ld; at = Range(0, size(x0, axis), 1); ones = Expand(int64(1), [%ld]);"
+      "gap = Reshape(at, [-1, 1, ones]) - Reshape(at, [-1, ones]); counts = %sgap > %d;"
+      "y0 = %s<keepdims=0>(Where(counts, Unsqueeze(wide(x0), [axis]), like(%d, wide(x0))), [%ld])",
+      axes[0], TN_MAX(tn_need_rank(r, 0) - 1 - axes[0], 0), reverses ? "-" : "",
+      tn_need_int(r, "exclusive") ? 0 : -1, adds ? "ReduceSum" : "ReduceProd", !adds, axes[0] + 1);
 }
 
 static void running_logarithm_down(tn_rewrite *r) {

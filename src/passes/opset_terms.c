@@ -142,7 +142,8 @@ tn_value *tn_term_input(tn_rewrite *r, const tn_schema *schema, const tn_formula
 // The caller's attribute that a term stands for, directly or through a Constant node.
 static const tn_attribute *reference_in(tn_formula_term term) {
   const tn_node *producer = term.value ? term.value->producer : NULL;
-  if (!tn_node_is(producer, "Constant") || producer->attributes.count != 1) return term.reference;
+  if (!producer || !tn_node_is(producer, "Constant") || producer->attributes.count != 1)
+    return term.reference;
   return *tn_or_empty(producer->attributes.items[0]->reference) ? producer->attributes.items[0]
                                                                 : NULL;
 }

@@ -68,6 +68,8 @@ GRAPHS = [
         0, 2], value = 3.0>(a) }}"""),
     (9, [10, 13, 18], f"""{IMAGE} {{ a, b = Split<axis = 1>(x) c = Slice<starts = [1], ends =
         [3], axes = [3]>(b) y, i = TopK<k = 1>(c) }}"""),
+    (14, [9, 10], f"""{IMAGE} <int64 k = {{2}}> {{ a = CumSum(x, k)
+        y = CumSum<reverse = 1, exclusive = 1>(a, k) }}"""),
     (18, [9, 13], f"{IMAGE} {{ a, y = Split<axis = 2, num_outputs = 2>(x) }}"),
     (21, [9, 17, 20], f"""{IMAGE} <float[4] s = {{1, 2, 3, 4}}> {{ y =
         GroupNormalization<num_groups = 2>(x, s, s) }}"""),
