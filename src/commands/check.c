@@ -4,6 +4,7 @@
 
 #include "analysis/checker.h"
 #include "passes/passes.h"
+#include "tenon/edit.h"
 
 typedef struct owned_result {
   tn_check_result result;  // First, so that the caller's pointer leads to the rest.
@@ -74,6 +75,8 @@ static tn_status check(tn_checker *checker, owned_result *owned) {
 
 tn_status tn_check(tn_model *model, tn_check_result **result) {
   *result = NULL;
+  // What keeps the edits from being finished is among the faults to list.
+  TN_TRY(tn_excuse(tn_edit_finish(model)));
   tn_arena arena = {model->arena.context};
   owned_result *owned;
   TN_TRY(TN_NEW(&arena, owned, 1));

@@ -6,6 +6,7 @@
 #include "analysis/runnable.h"
 #include "ops/registry.h"
 #include "passes/passes.h"
+#include "tenon/edit.h"
 
 typedef struct owned_result {
   tn_ops_result result;  // First, so that the caller's pointer leads to the rest.
@@ -141,6 +142,7 @@ static int compare_rows(const void *a, const void *b) {
 
 tn_status tn_ops(tn_context *context, tn_model *model, tn_ops_result **result) {
   *result = NULL;
+  if (model) TN_TRY(tn_edit_finish(model));
   tn_arena arena = {context};
   owned_result *owned;
   TN_TRY(TN_NEW(&arena, owned, 1));
