@@ -18,7 +18,7 @@
 #include "measure/subject.h"
 #include "onnx/value_file.h"
 
-enum { FREE_SIZE = 8, DEFINED_MASK_OPSET = 12 };
+enum { FREE_SIZE = 8, DEFINED_MASK_OPSET = 12, MANY_NODES = 64 };
 
 typedef struct storer {
   const tn_store_options *options;
@@ -216,7 +216,7 @@ static tn_status write_file(const storer *s, const char *path, const char *name,
                             const tn_tensor *value) {
   tn_output_file file;
   tn_status status = tn_output_open(&file, path);
-  file.skips_sync = true;
+  file.skips_sync = s->folder.syncs_at_once;
   if (!status && name) status = tn_onnx_put_value(s->context, value, name, &file);
   if (!status && !name) tn_output_write(&file, value->data, value->count);
   if (!status) status = tn_output_commit(&file);
@@ -301,6 +301,7 @@ static tn_status store(storer *s, tn_model *model) {
   TN_TRY(take_inputs(s));
   tn_arena_free(&s->scratch);
   TN_TRY(tn_staged_open(&s->folder, s->context, s->options->folder ? s->options->folder : "."));
+  s->folder.syncs_at_once = s->model->graph->nodes.count >= MANY_NODES;
   for (size_t step = 1; step <= s->model->graph->nodes.count; step++, tn_arena_reset(&s->scratch))
     TN_TRY(store_node(s, step));
   TN_TRY(deliver_outputs(s));

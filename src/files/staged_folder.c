@@ -117,7 +117,7 @@ static tn_status sync_stage(const tn_staged_folder *folder) {
 }
 
 tn_status tn_staged_commit(tn_staged_folder *folder) {
-  TN_TRY(sync_stage(folder));
+  if (folder->syncs_at_once) TN_TRY(sync_stage(folder));
   TN_TRY(merge_folder(folder, folder->stage, folder->target));
   for (size_t i = 0; i < folder->retired.count; i++)
     TN_TRY(set_aside(folder, folder->retired.items[i]));

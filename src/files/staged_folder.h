@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 
-// Files are written to a hidden folder inside the target, and need not be synced one by one.
+// Files are written to a hidden folder inside the target.
 typedef struct tn_staged_folder {
   tn_arena arena;
   const char *target;
@@ -13,6 +13,9 @@ typedef struct tn_staged_folder {
   size_t existing_length;  // Of the start of `target` that was there before.
   TN_LIST(const char *) retired;
   TN_LIST(const char *) moves;  // Each from, then to.
+  // The caller sets this for many files, and then does not sync each. The commit syncs the whole
+  // file system in their place, which also waits for what other programs wrote.
+  bool syncs_at_once;
   bool is_committed;
 } tn_staged_folder;
 

@@ -187,7 +187,8 @@ static void fill_numbers(drawing *d, tn_tensor *tensor) {
   tn_dtype type = tn_dtype_part(tensor->type);
   size_t total = tn_tensor_bytes(tensor) / tn_dtype_size(type);
   bool is_float = tn_dtype_classify(type) == TN_CLASS_FLOAT;
-  bool is_positive = d->trial->is_positive || (tensor->rank <= 1 && total == 1);
+  bool is_setting = tensor->rank <= 1 && (total == 1 || strcasestr(d->input->name, "scale"));
+  bool is_positive = d->trial->is_positive || is_setting;
   // A smaller nudge would be rounded away.
   double least = type == TN_FLOAT16 ? 0x1p-10 : type == TN_BFLOAT16 ? 0x1p-7 : 0;
   double nudge = d->trial->nudge > 0 ? fmax(d->trial->nudge, least) : 0;
