@@ -153,6 +153,8 @@ static tn_status add_totals(lister *self, const tn_model *model, tn_display_resu
 
 static tn_status fill_result(lister *self, tn_model *model, tn_display_result *result) {
   TN_TRY(tn_survey_start(&self->survey, model, true));
+  // The rows need nothing more from the file.
+  if (model->source) tn_buffer_evict(model->source, model->source->data, model->source->size);
   size_t most_rows = 0;
   TN_TRY(tn_graph_visit_all(model->graph, count_rows, &most_rows));
   TN_TRY(TN_NEW(self->arena, self->rows, most_rows));

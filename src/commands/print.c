@@ -90,14 +90,11 @@ static tn_status write_syntax(printer *p) {
 }
 
 static tn_status write_body(printer *p) {
+  if (!p->model || p->options.format == TN_PRINT_RAW) return write_raw(p);
   const tn_function *function = p->part == TN_ONNX_FUNCTION ? p->model->functions.items[0] : NULL;
-  switch (p->options.format) {
-    case TN_PRINT_NODES:
-      return tn_write_nodes(function ? &function->body : p->model->graph, p->options.report,
-                            p->stream);
-    case TN_PRINT_OPSETS: return tn_write_opsets(p->model, function, p->options.report, p->stream);
-    default: return write_raw(p);
-  }
+  if (p->options.format == TN_PRINT_OPSETS)
+    return tn_write_opsets(p->model, function, p->options.report, p->stream);
+  return tn_write_nodes(function ? &function->body : p->model->graph, p->options.report, p->stream);
 }
 
 static tn_status verify_if_external(tn_weight *weight, void *model) {

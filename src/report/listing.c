@@ -106,6 +106,7 @@ static tn_json_value *names_json(const tn_json_module *json, tn_value *const *va
 
 static tn_json_value *add_type(const tn_json_module *json, tn_json_value *object,
                                const tn_type *type) {
+  if (!type) return object;
   const tn_type_detail *detail;
   const char *container = container_of(type, &detail);
   if (container) {

@@ -19,7 +19,8 @@ tn_status tn_result_create(const tn_context *context, const char *subject, size_
 void tn_result_free(void *result);
 
 static inline tn_result_owner *tn_result_owner_of(const void *result) {
-  return (tn_result_owner *)(void *)((char *)result - offsetof(tn_result_owner, result));
+  void *owner = (char *)result - offsetof(tn_result_owner, result);
+  return owner;
 }
 
 #endif

@@ -1,4 +1,6 @@
 // display, print and stat when memory runs out.
+#include <stdlib.h>
+
 #include "support.h"
 #include "tenon/tenon.h"
 
@@ -11,6 +13,12 @@ static const char model_text[] =
     "  z = ai.onnx.ml.TreeEnsembleRegressor <nodes_modes = [\"BRANCH_LT\"], n_targets = 1,\n"
     "      nodes_featureids = [1], nodes_treeids = [0]> (x)\n"
     "}\n";
+
+static FILE *create(const char *name) {
+  FILE *file = fopen(temporary_path(name), "w");
+  if (!file) abort();
+  return file;
+}
 
 static tn_status display_and_stat(tn_model *model, FILE *stream) {
   tn_display_result *rows;
@@ -27,7 +35,7 @@ static tn_status display_and_stat(tn_model *model, FILE *stream) {
 
 static tn_status inspect(tn_context *owner, const float *unused) {
   (void)unused;
-  FILE *stream = fopen(temporary_path("output"), "w");
+  FILE *stream = create("output");
   tn_model *model;
   tn_status status = tn_model_load(owner, temporary_path("model.onnxtxt"), &model);
   if (!status) status = display_and_stat(model, stream);
@@ -40,7 +48,7 @@ static tn_status inspect(tn_context *owner, const float *unused) {
 
 static void any_allocation_may_fail(void **state) {
   (void)state;
-  FILE *file = fopen(temporary_path("model.onnxtxt"), "w");
+  FILE *file = create("model.onnxtxt");
   fputs(model_text, file);
   assert_int_equal(fclose(file), 0);
   tn_model *model;
