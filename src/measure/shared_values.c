@@ -53,12 +53,12 @@ static const tn_value *after_quantization(const finder *f, const tn_value *value
 }
 
 // A converter's Cast or quantization may have taken an output's name from the node before.
-static const tn_node *computing_node(const tn_value *value) {
+static const tn_node *computing_node(const finder *f, const tn_value *value) {
   static const char *const converting[] = {"Cast", "DequantizeLinear", "QuantizeLinear"};
   const tn_node *node = value->producer;
   for (int i = 0; i < 2 && tn_node_is_among(node, converting, TN_COUNT_OF(converting)); i++) {
     const tn_value *input = tn_node_input(node, 0);
-    if (!input || !input->producer) break;
+    if (!input || !input->producer || f->is_listed[input->id]) break;
     node = input->producer;
   }
   return node;
@@ -77,10 +77,7 @@ static tn_status consider(finder *f, const tn_value *value) {
   if (!end->producer || f->is_listed[end->id] || !is_activation(&f->model, end)) return NULL;
   f->is_listed[end->id] = true;
 
-  const tn_node *node = computing_node(end);
-  if (end == value &&
-      namesake(&f->reference, tn_node_output(node, 0) ? tn_node_output(node, 0) : end))
-    node = end->producer;
+  const tn_node *node = computing_node(f, end);
   tn_shared_value found = {0};
   TN_TRY(keep_name(f, end->name, &found.name));
   TN_TRY(keep_name(f, node->origins.items[0].name, &found.node.name));

@@ -117,7 +117,7 @@ const tn_node *tn_computing_node(const tn_value *value) {
   static const char *const moving[] = {"Cast",    "DepthToSpace", "Flatten",   "Identity",
                                        "Reshape", "Squeeze",      "Transpose", "Unsqueeze"};
   const tn_node *node = value->producer;
-  for (int i = 0; i < MAX_MOVES && tn_node_is_among(node, moving, TN_COUNT_OF(moving)); i++)
+  for (int i = 0; node && i < MAX_MOVES && tn_node_is_among(node, moving, TN_COUNT_OF(moving)); i++)
     node = tn_node_input(node, 0) ? tn_node_input(node, 0)->producer : NULL;
   return node;
 }
@@ -140,7 +140,7 @@ tn_numbers tn_stored_numbers(const tn_value *value) {
 tn_output_traits tn_subject_traits(const tn_subject *subject, const tn_value *value) {
   const tn_node *node = tn_computing_node(value);
   tn_output_traits traits = {value_traits(subject, value), node && is_quantizing(node)};
-  if (!tn_node_is(node, "DequantizeLinear")) return traits;
+  if (!node || !tn_node_is(node, "DequantizeLinear")) return traits;
   tn_numbers scales = tn_stored_numbers(tn_node_input(node, 1));
   for (size_t i = 0; i < scales.count; i++)
     traits.step = fmax(traits.step, fabs(tn_element_real(scales.type, scales.data, i)));
