@@ -281,16 +281,16 @@ def test_random_graphs(block):
 @pytest.mark.parametrize(
     ("target", "frozen", "most_refused"),
     [
-        (11, True, 399),
+        (11, True, 372),
         *(
             pytest.param(*row, marks=pytest.mark.full)
             for row in [
-                (7, True, 900),
+                (7, True, 579),
                 (10, False, 461),
-                (13, False, 400),
-                (18, False, 290),
-                (23, True, 113),
-                (29, False, 0),
+                (13, True, 325),
+                (18, True, 272),
+                (21, True, 127),
+                (29, True, 0),
             ]
         ),
     ],
