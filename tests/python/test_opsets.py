@@ -286,7 +286,7 @@ def test_random_graphs(block):
             pytest.param(*row, marks=pytest.mark.full)
             for row in [
                 (7, True, 579),
-                (10, False, 461),
+                (10, False, 439),
                 (13, True, 325),
                 (18, True, 272),
                 (21, True, 127),
