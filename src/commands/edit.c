@@ -140,18 +140,17 @@ tn_status tn_edit_set_input(tn_node *node, size_t index, tn_value *value) {
 }
 
 // A stored copy of the tensor, without a name.
-static tn_status store_tensor(tn_model *model, const tn_tensor *tensor, tn_weight *weight) {
+static tn_status store_tensor(tn_model *model, const tn_tensor *tensor, tn_weight **weight) {
   if (!tensor || tn_dtype_is_container(tensor->type))
     return tn_fail(TN_BAD_ARGUMENT, "a weight must be a tensor");
   tn_context *context = (tn_context *)model->arena.context;
-  *weight = (tn_weight){.type = tensor->type, .in_memory = true};
+  tn_tensor *copy;
   TN_TRY(tensor->type == TN_STRING
-             ? tn_tensor_create_strings(context, tensor->rank, tensor->dims, tensor->data,
-                                        &weight->tensor)
-             : tn_tensor_convert(context, tensor, tensor->type, &weight->tensor));
-  TN_TRY(tn_arena_adopt_tensor(&model->holdings, weight->tensor));
-  for (int i = 0; i < tensor->rank; i++) TN_APPEND(&model->arena, weight->dims, tensor->dims[i]);
-  return NULL;
+             ? tn_tensor_create_strings(context, tensor->rank, tensor->dims, tensor->data, &copy)
+             : tn_tensor_convert(context, tensor, tensor->type, &copy));
+  tn_status status = tn_weight_of_tensor(model, copy, weight);
+  tn_tensor_release(copy);
+  return status;
 }
 
 static tn_status copy_bytes(tn_arena *arena, tn_bytes bytes, tn_bytes *copy) {
@@ -181,8 +180,7 @@ static tn_status fill_attribute(tn_model *model, const tn_attribute_info *given,
         TN_TRY(copy_bytes(arena, ((const tn_bytes *)given->items)[i], &to->strings.items[i]));
       return NULL;
     case TN_ATTRIBUTE_TENSOR:
-      TN_TRY(TN_NEW(arena, to->tensor, 1));
-      return store_tensor(model, *(tn_tensor *const *)given->items, to->tensor);
+      return store_tensor(model, *(tn_tensor *const *)given->items, &to->tensor);
     default:
       return tn_fail(TN_UNSUPPORTED, "the attribute '%s' is of a kind that cannot be set",
                      given->name);
@@ -275,12 +273,12 @@ tn_status tn_edit_set_weight(tn_value *value, const tn_tensor *tensor) {
     return tn_fail(TN_BAD_ARGUMENT, "'%s' is %s; replace it with a new weight", value->name,
                    value->sparse_weight ? "a sparse weight" : "an input");
   tn_start_edit(value->graph);
-  tn_weight stored;
+  tn_weight *stored;
   TN_TRY(store_tensor(value->graph->model, tensor, &stored));
   if (value->weight) {
-    stored.name = value->name;
-    stored.is_external = value->weight->is_external && stored.type != TN_STRING;
-    *value->weight = stored;
+    stored->name = value->name;
+    stored->is_external = value->weight->is_external && stored->type != TN_STRING;
+    *value->weight = *stored;
     return NULL;
   }
   tn_node *producer = value->producer;
@@ -292,7 +290,7 @@ tn_status tn_edit_set_weight(tn_value *value, const tn_tensor *tensor) {
     unread->producer = producer;
     producer->outputs.items[i] = unread;
   }
-  TN_TRY(tn_value_set_weight(value, &stored));
+  TN_TRY(tn_value_set_weight(value, stored));
   if (producer && producer->outputs.count == 1) tn_node_remove(producer);
   return NULL;
 }

@@ -301,3 +301,16 @@ void tn_raise_ir_version(tn_model *model, int64_t version) {
   }
   inputs->count = kept;
 }
+
+size_t tn_graph_unlist_weights(tn_graph *graph) {
+  size_t count = graph->inputs.count;
+  graph->inputs.count = 0;
+  for (size_t i = 0; i < count; i++) {
+    tn_port *port = graph->inputs.items[i];
+    if (tn_value_is_constant(port->value))
+      port->value->is_input = false;
+    else
+      graph->inputs.items[graph->inputs.count++] = port;
+  }
+  return count - graph->inputs.count;
+}

@@ -64,6 +64,8 @@ void tn_node_remove(tn_node *node);
 // are gone. Subgraphs are left alone.
 void tn_graph_drop_unused(tn_graph *graph);
 void tn_graph_drop_lost_annotations(tn_graph *graph);
+// Takes the weights out of the inputs, and returns how many there were.
+size_t tn_graph_unlist_weights(tn_graph *graph);
 
 enum { TN_PLAIN_WEIGHTS_IR = 4 };
 

@@ -158,15 +158,7 @@ static tn_status list_weights(tn_graph *graph) {
 
 static tn_status unlist_weights(tn_graph *graph, void *unused) {
   (void)unused;
-  size_t kept = 0;
-  for (size_t i = 0; i < graph->inputs.count; i++) {
-    tn_port *port = graph->inputs.items[i];
-    if (tn_value_is_constant(port->value))
-      port->value->is_input = false;
-    else
-      graph->inputs.items[kept++] = port;
-  }
-  graph->inputs.count = kept;
+  tn_graph_unlist_weights(graph);
   return NULL;
 }
 

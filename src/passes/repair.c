@@ -22,16 +22,7 @@ static tn_status sort_nodes(tn_graph *graph, void *repairs) {
 static tn_status hide_weights(tn_graph *graph, void *repairs) {
   // From then on, a subgraph's inputs are all given by its owner.
   if (graph->owner && graph->model->ir_version >= FIRST_IR_WITH_HIDDEN_WEIGHTS) return NULL;
-  size_t kept = 0;
-  for (size_t i = 0; i < graph->inputs.count; i++) {
-    tn_port *port = graph->inputs.items[i];
-    if (tn_value_is_constant(port->value))
-      port->value->is_input = false;
-    else
-      graph->inputs.items[kept++] = port;
-  }
-  ((size_t *)repairs)[TN_REPAIR_WEIGHT_AS_INPUT] += graph->inputs.count - kept;
-  graph->inputs.count = kept;
+  ((size_t *)repairs)[TN_REPAIR_WEIGHT_AS_INPUT] += tn_graph_unlist_weights(graph);
   return NULL;
 }
 

@@ -15,11 +15,13 @@ enum {
 };
 
 // Gives each cell of a row its column. Without `cells`, it adds the columns that are new.
+enum { NAME_ROOM = sizeof "hist_x_-2147483648" };
+
 typedef struct sheet {
   const tn_stat_result *result;
   tn_column columns[MOST_COLUMNS];
   size_t column_count;
-  char count_names[BINS][sizeof "hist_y_00"], edge_names[BINS + 1][sizeof "hist_x_00"];
+  char count_names[BINS][NAME_ROOM], edge_names[BINS + 1][NAME_ROOM];
   const size_t *chosen;  // The rows of the result that the table has; NULL for all.
 } sheet;
 

@@ -26,8 +26,9 @@ static tn_status classify(tn_context *owner, tn_model *model, const float *pixel
 static tn_status extend(tn_context *owner, tn_model *model) {
   tn_graph *graph = tn_model_graph(model);
   tn_value *operands[2] = {tn_graph_value_at(graph, TN_ROLE_OUTPUT, 0)};
+  static const float minus_two = -2;
   tn_tensor *factor;
-  TN_TRY(tn_tensor_wrap(owner, TN_FLOAT32, 0, NULL, &(float){-2}, &factor));
+  TN_TRY(tn_tensor_wrap(owner, TN_FLOAT32, 0, NULL, &minus_two, &factor));
   tn_status status = tn_edit_add_weight(graph, "factor", factor, &operands[1]);
   tn_tensor_release(factor);
   TN_TRY(status);
