@@ -1,10 +1,11 @@
 // Checks each node and each weight on its own.
 #include "analysis/checker.h"
+#include "graph/edit.h"
 #include "graph/weight.h"
 #include "onnx/external.h"
 #include "ops/helpers.h"
 
-enum { FIRST_IR_WITH_KINDS = 2, FIRST_IR_WITH_HIDDEN_WEIGHTS = 4 };
+enum { FIRST_IR_WITH_KINDS = 2 };
 
 static int first_ir_version(int64_t type) {
   // ONNX numbers the types in the order in which they came.
@@ -59,11 +60,11 @@ static tn_status check_weight(tn_checker *checker, tn_graph *graph, const tn_wei
   int64_t ir_version = graph->model->ir_version;
   if (!*value->name)
     TN_TRY(tn_add_fault(faults, (tn_fault){graph}, TN_INVALID("a weight has no name")));
-  else if (!value->is_input && ir_version > 0 && ir_version < FIRST_IR_WITH_HIDDEN_WEIGHTS)
+  else if (!value->is_input && ir_version > 0 && ir_version < TN_PLAIN_WEIGHTS_IR)
     TN_TRY(tn_add_fault(faults, (tn_fault){graph, .cause = "hidden weights"},
                         TN_INVALID("the weight '%s' is not among the inputs, as it must be before "
                                    "IR version %d",
-                                   value->name, FIRST_IR_WITH_HIDDEN_WEIGHTS)));
+                                   value->name, TN_PLAIN_WEIGHTS_IR)));
   TN_TRY(tn_check_type_age(checker, value, weight->type));
   tn_status error = tn_weight_verify(graph->model, weight);
   if (!error) return NULL;

@@ -5,9 +5,6 @@
 #include "passes/survey.h"
 #include "tenon/edit.h"
 
-// Before this version, every weight must be an input too.
-enum { FREE_WEIGHTS_IR_VERSION = 4 };
-
 static tn_status sort(tn_graph *graph, void *unused) {
   (void)unused;
   return tn_graph_tidy(graph);
@@ -46,9 +43,9 @@ static tn_status refresh_graph(tn_graph *graph, void *survey) {
   for (size_t i = 0; i < graph->outputs.count; i++)
     TN_TRY(refresh_port(survey, graph->outputs.items[i]));
   tn_model *model = graph->model;
-  for (size_t i = 0; model->ir_version < FREE_WEIGHTS_IR_VERSION && i < graph->weights.count; i++)
+  for (size_t i = 0; model->ir_version < TN_PLAIN_WEIGHTS_IR && i < graph->weights.count; i++)
     if (!tn_graph_value_at(graph, TN_ROLE_WEIGHT, i)->is_input)
-      model->ir_version = FREE_WEIGHTS_IR_VERSION;
+      tn_raise_ir_version(model, TN_PLAIN_WEIGHTS_IR);
   return NULL;
 }
 

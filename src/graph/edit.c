@@ -290,16 +290,7 @@ void tn_graph_drop_lost_annotations(tn_graph *graph) {
 void tn_raise_ir_version(tn_model *model, int64_t version) {
   bool frees_weights = model->ir_version < TN_PLAIN_WEIGHTS_IR && version >= TN_PLAIN_WEIGHTS_IR;
   model->ir_version = TN_MAX(model->ir_version, version);
-  if (!frees_weights) return;
-  tn_port_list *inputs = &model->graph->inputs;
-  size_t kept = 0;
-  for (size_t i = 0; i < inputs->count; i++) {
-    if (tn_value_is_constant(inputs->items[i]->value))
-      inputs->items[i]->value->is_input = false;
-    else
-      inputs->items[kept++] = inputs->items[i];
-  }
-  inputs->count = kept;
+  if (frees_weights) tn_graph_unlist_weights(model->graph);
 }
 
 size_t tn_graph_unlist_weights(tn_graph *graph) {

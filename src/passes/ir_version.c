@@ -1,6 +1,7 @@
 #include "passes/ir_version.h"
 
 #include "analysis/declarations.h"
+#include "graph/edit.h"
 #include "graph/weight.h"
 #include "onnx/link.h"
 #include "onnx/wire.h"

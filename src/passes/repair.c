@@ -6,8 +6,6 @@
 #include "ops/helpers.h"
 #include "passes/passes.h"
 
-enum { FIRST_IR_WITH_HIDDEN_WEIGHTS = 4 };
-
 static tn_status sort_nodes(tn_graph *graph, void *repairs) {
   // Loading numbers a graph's nodes in their order.
   TN_TRY(tn_graph_tidy(graph));
@@ -21,7 +19,7 @@ static tn_status sort_nodes(tn_graph *graph, void *repairs) {
 
 static tn_status hide_weights(tn_graph *graph, void *repairs) {
   // From then on, a subgraph's inputs are all given by its owner.
-  if (graph->owner && graph->model->ir_version >= FIRST_IR_WITH_HIDDEN_WEIGHTS) return NULL;
+  if (graph->owner && graph->model->ir_version >= TN_PLAIN_WEIGHTS_IR) return NULL;
   ((size_t *)repairs)[TN_REPAIR_WEIGHT_AS_INPUT] += tn_graph_unlist_weights(graph);
   return NULL;
 }
@@ -50,10 +48,10 @@ static tn_status state_attribute_kinds(tn_graph *graph, void *unused) {
 
 tn_status tn_repair_ir_version(tn_model *model, size_t *repairs) {
   bool must_rise = !model->opsets.count;
-  if (model->ir_version >= FIRST_IR_WITH_HIDDEN_WEIGHTS) return NULL;
+  if (model->ir_version >= TN_PLAIN_WEIGHTS_IR) return NULL;
   TN_TRY(tn_graph_visit_all(model->graph, note_weights, &must_rise));
   if (!must_rise) return NULL;
-  model->ir_version = FIRST_IR_WITH_HIDDEN_WEIGHTS;
+  model->ir_version = TN_PLAIN_WEIGHTS_IR;
   repairs[TN_REPAIR_IR_VERSION] = 1;
   return tn_graph_visit_all(model->graph, state_attribute_kinds, NULL);
 }
