@@ -58,8 +58,8 @@ tn_status tn_replace_with_affine(tn_inference *inference, tn_node **replaced, si
   TN_TRY(tn_graph_add_value(graph, "affine_scaled", &terms[0]));
   tn_node *scale;
   tn_node *shift;
-  TN_TRY(tn_graph_add_node(graph, &(tn_node_spec){"Mul", TN_BROADCASTING_OPSET, factors, 2, terms[0]},
-                           &scale));
+  TN_TRY(tn_graph_add_node(
+      graph, &(tn_node_spec){"Mul", TN_BROADCASTING_OPSET, factors, 2, terms[0]}, &scale));
   TN_TRY(tn_graph_add_node(graph, &(tn_node_spec){"Add", TN_BROADCASTING_OPSET, terms, 2, result},
                            &shift));
   TN_TRY(tn_node_take_place_of(scale, replaced, count));
