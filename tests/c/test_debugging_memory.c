@@ -1,5 +1,6 @@
 // compare, the self-check and store, with each of their allocations refused in turn.
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "commands/self_check.h"
@@ -13,7 +14,7 @@ static void write_models(void) {
   for (int i = 0; i < 2; i++) {
     paths[i] = temporary_path(i ? "second.onnxtxt" : "first.onnxtxt");
     FILE *file = fopen(paths[i], "w");
-    assert_non_null(file);
+    if (!file) abort();
     fprintf(file,
             "<ir_version: 9, opset_import: [\"\" : 19]> g (float[n,3] x) => (float[n,3] y)"
             " <float k = {1.0000%d}> {t = Mul(x, k) y = Softmax(t)}",

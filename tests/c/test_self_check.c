@@ -1,5 +1,6 @@
 // The check of a rewritten model against its original: it must refuse wrong rewrites only.
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "commands/self_check.h"
@@ -12,7 +13,7 @@ static void free_model(void *model) { tn_model_free(model); }
 static tn_model *parse(const char *graph) {
   const char *path = temporary_path("model.onnxtxt");
   FILE *file = fopen(path, "w");
-  assert_non_null(file);
+  if (!file) abort();
   fprintf(file, "<ir_version: 9, opset_import: [\"\" : 19, \"own\" : 1]> g %s", graph);
   assert_int_equal(fclose(file), 0);
   tn_model *model;
