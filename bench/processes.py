@@ -13,7 +13,8 @@ from bench import cache
 Command = Sequence[str | Path]
 
 RIVALS = ("onnx-extended==0.5.0", "onnxslim==0.1.99", "onnxsim==0.8.1", "onnxruntime", "pandas")
-FEWEST_TURNS, MOST_TURNS, SECONDS = 3, 41, 3.0
+FEWEST_TURNS, MOST_TURNS, SECONDS = 3, 41, 2.0
+LONG_TURN_SECONDS = 10
 
 
 def rival_python() -> Path:
@@ -40,9 +41,11 @@ def run(command: Command, folder: Path) -> float:
 
 
 def take_turns(commands: Sequence[Command], folder: Path) -> list[float]:
-    """Each command's median, after a turn that fills the page cache."""
-    turn = sum(run(command, folder) for command in commands)
-    turns = min(max(int(SECONDS / turn), FEWEST_TURNS), MOST_TURNS)
+    """Each command's median, after a turn that fills the page cache. A long turn is the only one."""
+    first = [run(command, folder) for command in commands]
+    if sum(first) > LONG_TURN_SECONDS:
+        return first
+    turns = min(max(int(SECONDS / sum(first)), FEWEST_TURNS), MOST_TURNS)
     times = [[run(command, folder) for command in commands] for _ in range(turns)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
 

@@ -16,7 +16,14 @@ from bench.processes import Command
 from bench.suite import SUITE
 
 TENON = Path(os.environ.get("TENON_BUILD", cache.PROJECT_ROOT / "build")).resolve() / "tenon"
-TIMED_MODELS = ("ultraface_rfb320", "resnet50", "bert_base_128")
+TIMED_MODELS = (
+    "ultraface_rfb320",
+    "gtcrn_stream",
+    "style_candy",
+    "resnet50",
+    "whisper_tiny_encoder",
+    "bert_base_128",
+)
 FEW_NODES, MANY_NODES = 20_000, 200_000
 ALLOWED_GROWTH = 1.01
 # What the rivals may fold when their plain run grows the file by more than that.
