@@ -41,7 +41,7 @@ def run(command: Command, folder: Path) -> float:
 
 
 def take_turns(commands: Sequence[Command], folder: Path) -> list[float]:
-    """Each command's median, after a turn that fills the page cache. A long turn is the only one."""
+    """Each command's median, after a turn that fills the page cache. A long turn is enough."""
     first = [run(command, folder) for command in commands]
     if sum(first) > LONG_TURN_SECONDS:
         return first
