@@ -59,6 +59,8 @@ typedef struct tn_samples_options {
   tn_image_options image;
   uint64_t seed;
   int64_t free_size;  // Of random data, where the model leaves a size free. The default is 1.
+  // A .pb file goes to the next input, even if its tensor has the name of another.
+  bool ignores_tensor_names;
   // Gives the next sample, or a count of 0 at the end. The reader copies the tensors before it
   // calls again or returns, and the callback keeps its references.
   tn_status (*next_sample)(void *state, const tn_named_tensor **tensors, size_t *count);

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tenon import _native
 from tenon._context import context
+from tenon._errors import ArgumentError
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -80,6 +81,8 @@ class _Part:
     def _address_of(self, value: Value) -> int:
         if not isinstance(value, Value):
             raise TypeError(f"expected a Value, such as graph.value(name), not {value!r}")
+        if value._model is not self._model:
+            raise ArgumentError(f"{value.name!r} belongs to another model")
         return value._address
 
 

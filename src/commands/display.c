@@ -169,7 +169,8 @@ tn_status tn_display(tn_model *model, tn_display_result **result) {
   *result = NULL;
   TN_TRY(tn_result_create(model->arena.context, model->path, sizeof **result, result));
   lister self = {.arena = &tn_result_owner_of(*result)->arena, .scratch = {model->arena.context}};
-  tn_status status = fill_result(&self, model, *result);
+  tn_status status = tn_result_note_files(*result, model);
+  if (!status) status = fill_result(&self, model, *result);
   tn_survey_free(&self.survey);
   tn_arena_free(&self.scratch);
   if (status) {

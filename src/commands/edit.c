@@ -13,7 +13,14 @@ static tn_status copy_text(tn_arena *arena, const char *text, const char **copy)
   return text ? tn_arena_copy(arena, text, strlen(text), copy) : NULL;
 }
 
+static tn_status check_present(const tn_node *node) {
+  return node->removed ? tn_fail(TN_BAD_ARGUMENT, "%s was removed", tn_node_text(node).chars)
+                       : NULL;
+}
+
 tn_status tn_check_visible(const tn_graph *graph, const tn_value *value) {
+  for (const tn_node *owner = graph->owner; owner; owner = owner->graph->owner)
+    TN_TRY(check_present(owner));
   const tn_graph *around = graph;
   while (value && around != value->graph && around->owner) around = around->owner->graph;
   if (!value || around == value->graph) return NULL;
@@ -21,23 +28,34 @@ tn_status tn_check_visible(const tn_graph *graph, const tn_value *value) {
                  value->graph->model == graph->model ? "subgraph" : "model");
 }
 
-static tn_status check_present(const tn_node *node) {
-  return node->removed ? tn_fail(TN_BAD_ARGUMENT, "%s was removed", tn_node_text(node).chars)
-                       : NULL;
-}
-
 static bool is_alive(const tn_value *value) {
   return value && (tn_value_is_defined(value) || value->uses);
 }
 
+typedef struct wanted_name {
+  const tn_graph *graph;
+  const char *name;
+} wanted_name;
+
+static tn_status refuse_taken(const char *name) {
+  return tn_fail(TN_BAD_ARGUMENT, "the name '%s' is taken", name);
+}
+
+static tn_status check_free_inside(tn_graph *inner, void *state) {
+  const wanted_name *wanted = state;
+  bool is_gone = inner == wanted->graph || inner->owner->removed;
+  return !is_gone && is_alive(tn_map_get_name(&inner->values, wanted->name))
+             ? refuse_taken(wanted->name)
+             : NULL;
+}
+
 // A value of the graph that nothing defines may be taken over.
-static tn_status check_free(const tn_graph *graph, const char *name) {
+static tn_status check_free(tn_graph *graph, const char *name) {
   if (!name || !*name) return tn_fail(TN_BAD_ARGUMENT, "a value needs a name");
   const tn_value *found = tn_graph_find(graph, name);
-  if (found ? found->graph == graph && !tn_value_is_defined(found)
-            : graph->owner || !is_alive(tn_map_get_name(&graph->model->inner_names, name)))
-    return NULL;
-  return tn_fail(TN_BAD_ARGUMENT, "the name '%s' is taken", name);
+  if (found && (found->graph != graph || tn_value_is_defined(found))) return refuse_taken(name);
+  if (!tn_map_get_name(&graph->model->inner_names, name)) return NULL;
+  return tn_graph_visit_all(graph, check_free_inside, &(wanted_name){graph, name});
 }
 
 static tn_status claim_name(tn_graph *graph, const char *name, tn_value **value) {
@@ -64,7 +82,8 @@ static tn_status import_domain(tn_model *model, const char *domain, int wanted, 
   return NULL;
 }
 
-static tn_status check_new_node(const tn_graph *graph, const tn_new_node *given) {
+static tn_status check_new_node(tn_graph *graph, const tn_new_node *given) {
+  TN_TRY(tn_check_visible(graph, NULL));
   if (!given->op_type || !*given->op_type)
     return tn_fail(TN_BAD_ARGUMENT, "a node needs an operator type");
   for (size_t i = 0; i < given->input_count; i++) TN_TRY(tn_check_visible(graph, given->inputs[i]));
@@ -260,9 +279,14 @@ tn_status tn_edit_remove_input(tn_value *value) {
 }
 
 tn_status tn_edit_set_outputs(tn_graph *graph, tn_value *const *values, size_t count) {
+  TN_TRY(tn_check_visible(graph, NULL));
   for (size_t i = 0; i < count; i++) {
     if (!values[i]) return tn_fail(TN_BAD_ARGUMENT, "an output cannot be left out");
     TN_TRY(tn_check_visible(graph, values[i]));
+    if (values[i]->graph != graph)
+      return tn_fail(TN_BAD_ARGUMENT,
+                     "a subgraph cannot give the outer value '%s'; pass it through an Identity",
+                     values[i]->name);
   }
   tn_start_edit(graph);
   return tn_graph_set_outputs(graph, values, count);
@@ -277,6 +301,8 @@ tn_status tn_edit_set_weight(tn_value *value, const tn_tensor *tensor) {
   TN_TRY(store_tensor(value->graph->model, tensor, &stored));
   if (value->weight) {
     stored->name = value->name;
+    // Saving leaves the old elements out of these.
+    stored->extras = value->weight->extras;
     stored->is_external = value->weight->is_external && stored->type != TN_STRING;
     *value->weight = *stored;
     return NULL;
@@ -324,14 +350,16 @@ tn_status tn_edit_remove_weight(tn_value *value) {
     remove_pointer(graph->sparse_weights.items, &graph->sparse_weights.count, value->sparse_weight);
   value->weight = NULL;
   value->sparse_weight = NULL;
-  return NULL;
+  // Old versions list every weight among the inputs.
+  bool is_listed =
+      value->is_input && !graph->owner && graph->model->ir_version < TN_PLAIN_WEIGHTS_IR;
+  return is_listed ? tn_edit_remove_input(value) : NULL;
 }
 
 tn_status tn_edit_rename(tn_value *value, const char *name) {
   if (name && !strcmp(name, value->name)) return NULL;
   TN_TRY(check_free(value->graph, name));
-  if (is_alive(tn_graph_find(value->graph, name)))
-    return tn_fail(TN_BAD_ARGUMENT, "the name '%s' is taken", name);
+  if (is_alive(tn_graph_find(value->graph, name))) return refuse_taken(name);
   tn_start_edit(value->graph);
   return tn_value_rename(value, name);
 }

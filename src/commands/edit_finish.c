@@ -1,5 +1,6 @@
 // Making an edited model whole again.
 #include "analysis/runnable.h"
+#include "graph/declared.h"
 #include "graph/edit.h"
 #include "ops/facts.h"
 #include "passes/survey.h"
@@ -10,38 +11,57 @@ static tn_status sort(tn_graph *graph, void *unused) {
   return tn_graph_tidy(graph);
 }
 
-// A fixed size is also stale where the value now has one of the inputs' free sizes.
-static bool is_stale(const tn_symbols *symbols, const tn_operand *declared,
-                     const tn_operand *facts) {
+typedef struct refresher {
+  tn_survey survey;
+  tn_map input_sizes;  // By name.
+} refresher;
+
+static tn_status note_input_size(tn_declared_dim *dim, void *state) {
+  refresher *r = state;
+  return dim->name ? tn_map_put_name(&r->survey.inference.arena, &r->input_sizes, dim->name, dim)
+                   : NULL;
+}
+
+// A runtime takes a declared size on trust, so one stays only if it is confirmed or says nothing.
+static bool is_stale_size(const refresher *r, tn_dim declared, tn_dim found) {
+  if (tn_dim_is_constant(declared)) return declared != found;
+  const tn_symbols *symbols = &r->survey.inference.symbols;
+  const char *name = tn_dim_given_name(symbols, declared);
+  return name && tn_map_get_name(&r->input_sizes, name) &&
+         strcmp(name, tn_or_empty(tn_dim_given_name(symbols, found))) != 0;
+}
+
+static bool is_stale(const refresher *r, const tn_operand *declared, const tn_operand *facts) {
   if (declared->type != facts->type) return true;
   if (tn_dtype_is_container(facts->type))
     return declared->inner && facts->inner && facts->inner->type &&
-           is_stale(symbols, declared->inner, facts->inner);
+           is_stale(r, declared->inner, facts->inner);
   if (facts->rank < 0) return false;
   bool differs = declared->rank != facts->rank;
   for (int i = 0; !differs && i < facts->rank; i++)
-    differs = tn_dims_differ(declared->dims[i], facts->dims[i]) ||
-              (tn_dim_is_constant(declared->dims[i]) && tn_dim_given_name(symbols, facts->dims[i]));
+    differs = is_stale_size(r, declared->dims[i], facts->dims[i]);
   return differs;
 }
 
-static tn_status refresh_port(tn_survey *survey, tn_port *port) {
-  const tn_operand *facts = tn_survey_facts(survey, port->value);
-  tn_symbols *symbols = &survey->inference.symbols;
+static tn_status refresh_port(refresher *r, tn_port *port, bool needs_rank) {
+  const tn_operand *facts = tn_survey_facts(&r->survey, port->value);
   tn_operand declared;
-  TN_TRY(tn_declared_facts(symbols, port->type, &declared));
-  if (!facts->type || !is_stale(symbols, &declared, facts)) return NULL;
-  return tn_declare_type(&survey->inference, facts, &port->value->graph->model->arena, &port->type);
+  TN_TRY(tn_declared_facts(&r->survey.inference.symbols, port->type, &declared));
+  if (!facts->type || ((needs_rank || facts->rank >= 0) && !is_stale(r, &declared, facts)))
+    return NULL;
+  return tn_declare_type(&r->survey.inference, facts, &port->value->graph->model->arena,
+                         &port->type);
 }
 
-static tn_status refresh_graph(tn_graph *graph, void *survey) {
+static tn_status refresh_graph(tn_graph *graph, void *state) {
   tn_graph_drop_lost_annotations(graph);
   for (size_t i = 0; i < graph->inputs.count; i++)
-    if (graph->inputs.items[i]->value->weight) TN_TRY(refresh_port(survey, graph->inputs.items[i]));
+    if (graph->inputs.items[i]->value->weight)
+      TN_TRY(refresh_port(state, graph->inputs.items[i], true));
   for (size_t i = 0; i < graph->annotations.count; i++)
-    TN_TRY(refresh_port(survey, graph->annotations.items[i]));
+    TN_TRY(refresh_port(state, graph->annotations.items[i], false));
   for (size_t i = 0; i < graph->outputs.count; i++)
-    TN_TRY(refresh_port(survey, graph->outputs.items[i]));
+    TN_TRY(refresh_port(state, graph->outputs.items[i], !graph->owner));
   tn_model *model = graph->model;
   for (size_t i = 0; model->ir_version < TN_PLAIN_WEIGHTS_IR && i < graph->weights.count; i++)
     if (!tn_graph_value_at(graph, TN_ROLE_WEIGHT, i)->is_input)
@@ -49,15 +69,21 @@ static tn_status refresh_graph(tn_graph *graph, void *survey) {
   return NULL;
 }
 
+static tn_status refresh_model(refresher *r, tn_model *model) {
+  TN_TRY(tn_survey_start(&r->survey, model, true));
+  for (size_t i = 0; i < model->graph->inputs.count; i++)
+    TN_TRY(tn_visit_type_dims(model->graph->inputs.items[i]->type, note_input_size, r));
+  return tn_graph_visit_all(model->graph, refresh_graph, r);
+}
+
 tn_status tn_edit_finish(tn_model *model) {
   tn_model_forget_survey(model);
   if (!model->has_open_edits) return NULL;
   TN_TRY(tn_graph_visit_all(model->graph, sort, NULL));
   TN_TRY(tn_check_definitions(model->graph));
-  tn_survey survey;
-  tn_status status = tn_survey_start(&survey, model, true);
-  if (!status) status = tn_graph_visit_all(model->graph, refresh_graph, &survey);
-  tn_survey_free(&survey);
+  refresher r = {0};
+  tn_status status = refresh_model(&r, model);
+  tn_survey_free(&r.survey);
   model->has_open_edits = status != NULL;
   return status;
 }

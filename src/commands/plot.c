@@ -115,6 +115,8 @@ static tn_status save(const owned_result *self, const tn_plot_options *options,
     TN_TRY(tn_output_sync(picture));
   }
   if (options->table) TN_TRY(tn_table_save(&self->table, options->table));
+  // Only now can two spellings of a new file be told to be one.
+  TN_TRY(tn_output_spare(options->picture, options->table));
   return options->picture ? tn_output_commit(picture) : NULL;
 }
 

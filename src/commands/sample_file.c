@@ -34,7 +34,8 @@ static tn_status read_protobuf(const tn_sample_file_reader *reader, const char *
       tn_reclassify(tn_onnx_read_value(reader->context, path, target.input, arena, &name, &tensor),
                     TN_BAD_MODEL, TN_BAD_INPUT));
   TN_TRY(tn_arena_adopt_tensor(arena, tensor));
-  for (size_t i = 0; !target.named && i < tn_session_input_count(reader->session); i++)
+  bool takes_own_name = !target.named && !reader->ignores_tensor_names;
+  for (size_t i = 0; takes_own_name && i < tn_session_input_count(reader->session); i++)
     if (!strcmp(name, tn_session_input(reader->session, i)->name))
       target.input = tn_session_input(reader->session, i);
   if (!target.input) return tn_no_input_left(reader->session, path);

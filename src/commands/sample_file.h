@@ -17,6 +17,7 @@ typedef struct tn_sample_file_reader {
   // Hears how each picture was prepared.
   tn_status (*on_picture)(void *state, const tn_port_info *input, const char *preparation);
   void *state;
+  bool ignores_tensor_names;
 } tn_sample_file_reader;
 
 // Whether the file's name says that it holds several inputs.

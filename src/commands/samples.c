@@ -68,7 +68,8 @@ tn_status tn_samples_open(tn_context *context, const tn_session *session,
                        .options = options ? *options : (tn_samples_options){0},
                        .input_count = tn_session_input_count(session),
                        .sample_arena = {.context = context}};
-  made->files = (tn_sample_file_reader){context, session, made->options.image, note_picture, made};
+  made->files = (tn_sample_file_reader){context,      session, made->options.image,
+                                        note_picture, made,    made->options.ignores_tensor_names};
   tn_status status = TN_NEW(&made->arena, made->sources, made->input_count);
   if (!status) status = tn_samples_bind(made);
   if (status)

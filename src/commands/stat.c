@@ -139,7 +139,8 @@ tn_status tn_stat(tn_model *model, tn_stat_result **result) {
   TN_TRY(tn_result_create(model->arena.context, model->path, sizeof **result, result));
   collector self = {model, &tn_result_owner_of(*result)->arena,
                     .total_bytes = tn_size_of_model(model).bytes};
-  tn_status status = add_model(&self);
+  tn_status status = tn_result_note_files(*result, model);
+  if (!status) status = add_model(&self);
   **result = (tn_stat_result){self.rows.items, self.rows.count};
   if (status) {
     tn_result_free(*result);

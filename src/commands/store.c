@@ -162,6 +162,7 @@ static tn_status take_given_inputs(storer *s, const tn_port_list *ports) {
   tn_samples *samples;
   if (!ports->count) return tn_fail(TN_BAD_ARGUMENT, "inputs are given, but the model has none");
   if (!options.free_size) options.free_size = FREE_SIZE;
+  options.ignores_tensor_names = true;
   TN_TRY(tn_make_inputs_model(s->model, ports, &echo));
   TN_TRY(tn_session_create(echo, &(tn_session_options){1, .node_by_node = true}, &session));
   tn_status status = tn_samples_open(s->context, session, &options, &samples);

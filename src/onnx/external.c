@@ -73,6 +73,9 @@ static tn_status add_file_link(tn_model *model, tn_file_link link) {
 }
 
 tn_status tn_inherit_file_links(tn_model *heir, const tn_model *model) {
+  // A model without data files is an input too.
+  if (model->path && strcmp(model->path, tn_or_empty(heir->path)) != 0)
+    TN_TRY(add_file_link(heir, (tn_file_link){model->path, ""}));
   for (size_t i = 0; i < model->file_links.count; i++)
     TN_TRY(add_file_link(heir, model->file_links.items[i]));
   return NULL;
@@ -92,9 +95,24 @@ const char *tn_model_that_needs(const tn_model *model, const char *path, const c
   if (replaced && model->path && leads_to(model->path, &file)) return model->path;
   for (size_t i = 0; i < model->file_links.count; i++) {
     const tn_file_link *link = &model->file_links.items[i];
+    if (replaced && leads_to(link->model, &file)) return link->model;
     if (leads_to(link->data, &file) && !(goes && leads_to(link->model, &old))) return link->model;
   }
   return NULL;
+}
+
+bool tn_is_another_models_data(const tn_model *model, const char *path, const char *replaced) {
+  struct stat file;
+  struct stat old;
+  if (stat(path, &file) != 0 || stat(replaced, &old) != 0) return false;
+  bool has_other_data = false;
+  for (size_t i = 0; i < model->file_links.count; i++) {
+    const tn_file_link *link = &model->file_links.items[i];
+    if (!*link->data || !leads_to(link->model, &old)) continue;
+    if (leads_to(link->data, &file)) return false;
+    has_other_data = true;
+  }
+  return has_other_data;
 }
 
 static tn_status map_data_file(tn_model *model, const char *location, tn_buffer **file) {

@@ -16,6 +16,9 @@ tn_status tn_inherit_file_links(tn_model *heir, const tn_model *model);
 // The file of a model that went into this one and would be harmed if `path` were overwritten, or
 // NULL. `replaced` is a model's file that is overwritten along with it, or NULL if `path` is that.
 const char *tn_model_that_needs(const tn_model *model, const char *path, const char *replaced);
+// Whether a file is at `path` although `replaced`, which went into this model, has its data
+// elsewhere.
+bool tn_is_another_models_data(const tn_model *model, const char *path, const char *replaced);
 // Fails with TN_BAD_ARGUMENT if a report at `path` would replace the model's file or a data file.
 tn_status tn_spare_model_files(const char *path, tn_model *model);
 // Maps the weight's data file, once per model. `size` serves where the weight gives no length.

@@ -154,13 +154,15 @@ static bool goes_outside(const writer *w, const tn_weight *weight) {
   return is_large;
 }
 
-// "<path>.data", unless another model that went into this one needs the file of that name.
+// "<path>.data", unless another model needs the file of that name.
 static tn_status open_data_file(writer *w) {
   const char *path = w->model_file.path;
   if (!w->model_file.temporary[0])
     return tn_fail(TN_IO_ERROR, "cannot put a data file beside '%s', a pipe or device", path);
   TN_TRY(tn_arena_format(&w->arena, &w->data_path, "%s.data", path));
-  for (size_t i = 1; tn_model_that_needs(w->model, w->data_path, path); i++)
+  for (size_t i = 1; tn_model_that_needs(w->model, w->data_path, path) ||
+                     tn_is_another_models_data(w->model, w->data_path, path);
+       i++)
     TN_TRY(tn_arena_format(&w->arena, &w->data_path, "%s.%zu.data", path, i));
   return tn_output_open(&w->data_file, w->data_path);
 }

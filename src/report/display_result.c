@@ -140,7 +140,7 @@ tn_status tn_display_result_write_fixed(const tn_display_result *result, int tab
 }
 
 tn_status tn_display_result_save(const tn_display_result *result, const char *path) {
-  TN_TRY(tn_output_spare(path, tn_result_owner_of(result)->subject));
+  TN_TRY(tn_result_spare(result, path));
   if (!tn_has_extension(path, ".csv") && !tn_has_extension(path, ".xlsx"))
     return tn_fail(TN_BAD_ARGUMENT, "the name of the table '%s' must end in .csv or .xlsx", path);
   tn_table table = whole_table(result);

@@ -157,7 +157,7 @@ tn_status tn_stat_result_write(const tn_stat_result *result, tn_report_format fo
 
 tn_status tn_stat_result_save(const tn_stat_result *result, const char *path) {
   const tn_result_owner *owner = tn_result_owner_of(result);
-  TN_TRY(tn_output_spare(path, owner->subject));
+  TN_TRY(tn_result_spare(result, path));
   tn_arena arena = {owner->arena.context};
   tn_table table;
   tn_status status = lay_out(&arena, result, NULL, result->row_count, &table);

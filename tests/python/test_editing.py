@@ -236,3 +236,51 @@ def test_random_insertions_and_bypasses(seed):
         expected = functions[node.op_type](expected)
     np.testing.assert_array_equal(results(model, x=X / 2)[0], expected)
     assert list(graph.nodes) == chain
+
+
+def test_sizes_that_inference_no_longer_confirms_are_not_declared():
+    text = "g (float[2, 3] x) => (int64[2] s) <float[2, 3] a> { a = Relu(x) s = Shape(a) }"
+    model = tenon.load(parse(text))
+    model.graph.remove_input("x")
+    model.graph.add_input("x", "float32", [None, 3])
+    [shape] = reference_session(model.to_bytes(), optimize=True).run(None, {"x": W.T[[0, 1, 1]]})
+    assert list(shape) == [3, 3]
+
+
+def test_an_outputs_named_sizes_follow():
+    model = tenon.load(parse("g (float[a, b] x) => (float[a, b] y) { y = Relu(x) }"))
+    y = model.graph.value("y")
+    y.replace_with(model.graph.add_node("Transpose", [y]).outputs[0])
+    assert reference_session(model.to_bytes()).get_outputs()[0].shape == ["b", "a"]
+
+
+def test_subgraphs_refuse_what_would_break_the_model():
+    model = tenon.load(parse(BRANCHING.replace("b = Abs", "a = Abs").replace("] b)", "] a)")))
+    graph = model.graph
+    branches = graph.nodes[1].attributes
+    branches["else_branch"].value("a").rename("b")
+    with pytest.raises(tenon.ArgumentError, match="'a' is taken"):
+        graph.value("x").rename("a")
+    with pytest.raises(tenon.ArgumentError, match="outer value 'x'"):
+        branches["then_branch"].set_outputs(["x"])
+    graph.nodes[1].remove()
+    with pytest.raises(tenon.ArgumentError, match="was removed"):
+        branches["then_branch"].add_node("Abs", ["x"])
+    graph.set_outputs(["doubled"])
+    np.testing.assert_array_equal(results(model, c=np.array(True), x=W[0])[0], 2 * W[0])
+
+
+def test_an_old_models_weight_keeps_its_description_and_leaves_no_input():
+    text = "g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }"
+    old = onnx.load_from_string(parse(text, 8))
+    old.ir_version = 3
+    old.graph.initializer[0].doc_string = "kept"
+    model = tenon.load(old)
+    model.graph.value("w").write(W[1])
+    assert onnx.load_from_string(model.to_bytes()).graph.initializer[0].doc_string == "kept"
+    np.testing.assert_array_equal(results(model, x=W[0])[0], W[0] + W[1])
+    with pytest.raises(tenon.ArgumentError, match="another model"):
+        model.graph.remove_weight(model.copy().graph.value("w"))
+    model.graph.nodes[0].set_input(1, model.graph.value("x"))
+    model.graph.remove_weight("w")
+    np.testing.assert_array_equal(results(model, x=W[0])[0], 2 * W[0])

@@ -288,3 +288,14 @@ def test_random_graphs(tmp_path, seed):
 def test_real_models(tmp_path, test_data, name):
     tenon("store", test_data / "models" / "onnx" / f"{name}.onnx", "-o", tmp_path)
     assert_all_pass(tmp_path)
+
+
+def test_tensor_files_are_bound_in_order_whatever_their_names(tmp_path):
+    for name, number in ("b", 10), ("a", 1):
+        onnx.save_tensor(
+            numpy_helper.from_array(np.float32([number]), name), tmp_path / f"{name}.pb"
+        )
+    text = "g (float[1] a, float[1] b) => (float[1] y) { y = Sub(a, b) }"
+    stored(tmp_path, text, tmp_path / "b.pb", tmp_path / "a.pb")
+    [result] = (tmp_path / "out").rglob("output_0.pb")
+    assert numpy_helper.to_array(onnx.load_tensor(result)) == [9]
