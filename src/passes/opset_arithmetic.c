@@ -220,7 +220,8 @@ const tn_opset_rule tn_arithmetic_rules[] = {
      .down_formula =
          "x = wide(x0); low = Floor(x); part = x - low; is_odd = low > Floor(low * 0.5) * 2;"
          "y0 = low + like(part > 0.5 | is_odd & !(part < 0.5), x)"},
-    {"Celu", 12, .down_formula = "y0 = Elu(x0 / @alpha) * @alpha"},
+    {"Celu", 12,
+     .down_formula = "y0 = Relu(x0) - Relu(-((Exp(-Relu(-x0) / @alpha) - 1) * @alpha))"},
     {"Clip", 12, .down = integer_clip_down},
     {"Dropout", 12, dropout_up, dropout_down},
     {"GreaterOrEqual", 12, .down_formula = "y0 = x0 > x1 | x0 == x1"},

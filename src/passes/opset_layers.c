@@ -172,6 +172,7 @@ static int64_t overhang(tn_rewrite *r, const window *w, int i) {
 static void ceiling_down(tn_rewrite *r) {
   if (!tn_need_int(r, "ceil_mode")) return;
   tn_spell(r, "@ceil_mode = _");
+  if (tn_need_choice(r, "auto_pad", "VALID")) tn_spell(r, "@auto_pad = _");
   if (!tn_need_choice(r, "auto_pad", "NOTSET")) return;
   window w = read_window(r);
   int64_t more[TN_MAX_RANK];
@@ -179,7 +180,11 @@ static void ceiling_down(tn_rewrite *r) {
   for (int i = 0; i < w.rank; i++) grows |= (more[i] = overhang(r, &w, i)) > 0;
   if (grows) pad_ahead(r);
   w = read_window(r);
-  for (int i = 0; i < w.rank; i++) w.pads[w.rank + i] += TN_MAX(more[i], 0);
+  for (int i = 0; i < w.rank; i++) {
+    w.pads[w.rank + i] += TN_MAX(more[i], 0);
+    if (more[i] > 0 && w.pads[w.rank + i] >= tn_need_entry(r, "kernel_shape", (size_t)i, 1))
+      tn_refuse_node(r, "its ceil_mode would need a pad as large as its kernel");
+  }
   tn_let_list(r, "pads", w.pads, 2 * (size_t)w.rank);
   if (grows) tn_spell(r, "@pads = pads");
 }

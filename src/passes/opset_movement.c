@@ -84,7 +84,8 @@ static void range_down(tn_rewrite *r) {
     return;
   }
   tn_spell(r,
-           "count = int64(Relu(Ceil(float32(float64(x1 - x0) / float64(x2)))));"
+           "ratio = (float64(x1) - float64(x0)) / float64(x2); whole = int64(ratio);"
+           "count = (whole + int64(float64(whole) < ratio)) * int64(ratio > 0);"
            "steps = Reshape(NonZero(Expand(float32(1), [count])), [-1]);"
            "y0 = like(steps, x0) * x2 + x0");
 }

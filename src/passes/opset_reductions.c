@@ -20,7 +20,7 @@ static void reduce_computed_axes(tn_rewrite *r) {
   tn_spell(r,
            "places = Range(int64(0), %d, 1); sizes = Shape(x0);"
            "goes = ReduceSum<keepdims=0>(int64(Mod(Reshape(x1, [-1, 1]), %d) == places), [0]);"
-           "goes = goes + int64(Size(x1) == 0) * %d; kept = sizes - goes * (sizes - 1);"
+           "goes = int64(goes > 0) + int64(Size(x1) == 0) * %d; kept = sizes - goes * (sizes - 1);"
            "y = Reshape<allowzero=1>(x0, Reshape(Concat<axis=1>(Unsqueeze(kept, [1]),"
            "  Unsqueeze(goes * (sizes - 1) + 1, [1])), [-1]));"
            "y = %s<keepdims=0>(y, places * 2 + 1)",

@@ -6,6 +6,8 @@
 #ifndef TN_PASSES_OPTIMIZER_H
 #define TN_PASSES_OPTIMIZER_H
 
+#include <math.h>
+
 #include "analysis/calls.h"
 #include "graph/builder.h"
 #include "ops/helpers.h"
@@ -147,5 +149,10 @@ tn_rule tn_simplify_cast, tn_drop_neutral_operand, tn_drop_repetition, tn_drop_e
 // Whether a Gemm would serve as well as this MatMul, as far as types go.
 bool tn_suits_gemm(const tn_optimizer *o, const tn_node *product);
 tn_rule tn_fold_into_layer, tn_fold_input_scale, tn_make_gemm, tn_absorb_transposes;
+
+// Whether rounding the sum would lose much of `term`. An epsilon counts where the rest cancels.
+static inline bool tn_sum_swallows(double term, double other) {
+  return term != 0 && fabs(term) < fabs(other) * 0x1p-10;
+}
 
 #endif

@@ -141,6 +141,9 @@ tn_status tn_merge_constant_operands(tn_optimizer *o, tn_node *node) {
   if (!is_moderate(first.number) || !is_moderate(second.number) ||
       (first.adds && first.number * second.number < 0))
     return NULL;
+  if (first.adds && (tn_sum_swallows(first.number, second.number) ||
+                     tn_sum_swallows(second.number, first.number)))
+    return NULL;
   double number = first.adds ? first.number + second.number : first.number * second.number;
   const tn_operand *shape =
       (first.constant->rank > second.constant->rank ? first : second).constant;

@@ -111,6 +111,8 @@ static bool must_stay(const tn_optimizer *o, const tn_node *node) {
   if (!tn_node_is(node, "Cast") && !tn_node_is(node, "CastLike")) return false;
   const tn_operand *input = tn_input_facts(o, node, 0);
   tn_dtype type = tn_result_facts(o, node)->type;
+  // Runtimes differ in how they spell a number.
+  if (type == TN_STRING && tn_dtype_classify(input->type) == TN_CLASS_FLOAT) return true;
   // Short lists of integers are sizes and axes, not weights.
   size_t most = tn_dtype_classify(type) == TN_CLASS_FLOAT ? 1 : TN_MAX_SYMBOLIC_ELEMENTS;
   return node->inputs.items[0]->weight && tn_operand_count(input) > most &&

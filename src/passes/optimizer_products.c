@@ -157,6 +157,9 @@ static void scale_elements(const layer *l, const tn_tensor *from, const double *
 static tn_status scale_weights(tn_optimizer *o, const layer *l, const double *scales,
                                tn_value **scaled) {
   *scaled = NULL;
+  // One channel could fade to nothing while the peak stays.
+  for (size_t c = 0; l->weights->type == TN_FLOAT16 && c < l->channels; c++)
+    if (scales[c] != 0 && fabs(scales[c]) < 0x1p-10) return NULL;
   const tn_value *old = l->node->inputs.items[1];
   tn_tensor *from;
   tn_tensor *to;
@@ -186,7 +189,14 @@ static tn_status shift_bias(tn_optimizer *o, tn_builder *b, const layer *l, cons
   const tn_attribute *beta = tn_node_attribute(l->node, "beta");
   double *numbers;
   TN_TRY(old ? spread(o, old, l->channels, &numbers) : TN_NEW(&o->scratch, numbers, l->channels));
+  bool is_epsilon = a->shifts && !a->scales;
+  for (size_t c = 0; a->shifts && c < l->channels; c++) {
+    // Adding a large number and taking it away again is a way to round.
+    if (fabs(a->shifts[c]) >= 0x1p22) return NULL;
+    is_epsilon &= a->shifts[c] == a->shifts[0];
+  }
   for (size_t c = 0; c < l->channels; c++) {
+    if (is_epsilon && tn_sum_swallows(a->shifts[c], numbers[c])) return NULL;
     numbers[c] = numbers[c] * (beta ? beta->real : 1) * (a->scales ? a->scales[c] : 1) +
                  (a->shifts ? a->shifts[c] : 0);
     if (!fits(l->weights->type, numbers[c])) return NULL;

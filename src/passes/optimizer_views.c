@@ -147,6 +147,8 @@ tn_status tn_merge_reshapes(tn_optimizer *o, tn_node *node) {
   tn_builder b = tn_start_rewrite(node);
   if (tn_same_shape(tn_facts(o, x), result))
     return between ? move_past(&b, node, between, x) : tn_bypass(o, node, x);
+  // Runtimes have few ways to reshape float8 and the types after it.
+  if (tn_facts(o, x)->type >= TN_FLOAT8_E4M3FN) return NULL;
   if (!tn_own_source(o, reader, 0, NULL) || (between && tn_result_facts(o, source)->rank < 1) ||
       !build_direct_reshape(o, &b, node, source, x))
     return NULL;

@@ -76,6 +76,7 @@ static uint32_t mixed_axes(tn_size_trace *trace, const tn_node *node) {
       mask |= axis_bit(axes->integers.items[i], facts->rank);
     return mask;
   }
+  if (tn_node_is(node, "EyeLike")) return UINT32_MAX;
   if (tn_node_is(node, "MatMul")) return axis_bit(-1, facts->rank);
   if (tn_node_is_recurrent(node)) {
     // An input's own first axis may well be the time.
@@ -141,7 +142,8 @@ static bool orders_agree(tn_size_trace *trace, const tn_node *node) {
 
 tn_status tn_check_samples_stay_apart(tn_size_trace *trace, const tn_node *node) {
   const tn_operator *op = tn_node_operator(node);
-  if (!trace->batches.count || op->flags & TN_OPERATOR_READS_SHAPE_ONLY) return NULL;
+  bool reads_shape = op->flags & TN_OPERATOR_READS_SHAPE_ONLY && !tn_node_is(node, "EyeLike");
+  if (!trace->batches.count || reads_shape) return NULL;
   uint32_t mixed = tn_batch_axes(trace, tn_node_input(node, 0));
   if (mixed) mixed &= mixed_axes(trace, node);
   if (mixed)

@@ -41,8 +41,7 @@ static tn_status stored_elements_repeat(const tn_value *value, int axis, bool *r
 // `axis` counts from the start, and may be EVERY_AXIS.
 static tn_status repeats_along(tn_size_trace *trace, const tn_value *value, int axis, int depth,
                                bool *repeats) {
-  static const char *const keeping[] = {"Cast",   "Identity",        "Neg", "Not", "Slice",
-                                        "Expand", "DequantizeLinear"};
+  static const char *const keeping[] = {"Cast", "Identity", "Neg", "Not", "Slice", "Expand"};
   static const char *const moving[] = {"Reshape", "Squeeze", "Unsqueeze", "Transpose",
                                        "Gather",  "Split",   "Tile"};
   const tn_operand *facts = tn_new_facts(trace, value);
@@ -59,6 +58,10 @@ static tn_status repeats_along(tn_size_trace *trace, const tn_value *value, int 
   if (tn_node_is_among(node, moving, TN_COUNT_OF(moving)))
     return repeats_along(trace, node->inputs.items[0], EVERY_AXIS, depth + 1, repeats);
   bool is_unary = tn_node_is_among(node, keeping, TN_COUNT_OF(keeping));
+  if (tn_node_is(node, "DequantizeLinear")) {
+    const tn_operand *scale = tn_new_facts(trace, tn_node_input(node, 1));
+    is_unary = tn_operand_is_concrete(scale) && tn_operand_count(scale) == 1;
+  }
   *repeats = is_unary || (tn_node_broadcasts(node) && node->inputs.count <= 3);
   for (size_t i = 0; *repeats && i < (is_unary ? 1 : node->inputs.count); i++) {
     int rank = tn_new_facts(trace, node->inputs.items[i])->rank;

@@ -80,6 +80,9 @@ static tn_status trace_slice_axis(tn_size_trace *trace, const tn_node *node, con
   bool reaches_end = end >= INT32_MAX || end == old || (is_batch && old > 0 && end > old);
   if (is_batch && !(start == 0 && step == 1 && reaches_end))
     return tn_cannot_follow(node, "it takes a fixed part of axis %d, which holds the batch", axis);
+  if (step < 0 && (end == -old - 1 || (start > 0 && start == old - 1)))
+    return tn_cannot_follow(node, "it reverses axis %d between bounds that hold the old size",
+                            axis);
   if (!reaches_end || end >= INT32_MAX || step < 0) return NULL;
   if (start > 0 && start == old - 1)
     return tn_cannot_follow(node, "its start %" PRId64 " may or may not mean the last on axis %d",
@@ -126,8 +129,10 @@ static tn_status trace_squeeze(tn_size_trace *trace, const tn_node *node) {
     edit.entries[edit.count++].constant = axis;
     dropped |= 1U << axis;
   }
+  if (!dropped)
+    return tn_cannot_follow(node, "it has no axes, so it would drop a size that came to be 1");
   tn_drop_axes(tn_result_facts(trace, node), facts, dropped, false);
-  return dropped ? tn_plan_edit(trace, node, &edit) : NULL;
+  return tn_plan_edit(trace, node, &edit);
 }
 
 // Constant indices into a flattened batch reach its first sample. With the batch on a last axis of
