@@ -15,7 +15,7 @@ from onnx import numpy_helper, version_converter
 
 import tenon
 from backend_cases import SPECTRA, Runner, disagreement_in, is_network, suite
-from oracle import reference_session
+from oracle import passes_checker, reference_session
 
 
 def plain(value):
@@ -35,14 +35,6 @@ def read_case(case):
     ):
         return None
     return model, *([plain(onnx.load_tensor(path)) for path in side] for side in sides)
-
-
-def passes_checker(model):
-    try:
-        onnx.checker.check_model(model, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
-        return False
-    return True
 
 
 class Case:

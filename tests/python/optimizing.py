@@ -5,7 +5,7 @@ import collections
 import onnx
 
 import tenon
-from oracle import assert_close, reference_session
+from oracle import assert_close, passes_checker, reference_session
 
 
 def operators(model):
@@ -16,14 +16,6 @@ def operators(model):
         counts.update(node.op_type for node in graph.node)
         graphs += [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
     return dict(counts)
-
-
-def is_valid(model):
-    try:
-        onnx.checker.check_model(model, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
-        return False
-    return True
 
 
 def real_inputs(model):
@@ -41,7 +33,7 @@ def optimized(model, **options):
     assert reports[0].nodes.after == sum(operators(result).values())
     if not reports[0].repairs:
         assert result.ByteSize() <= model.ByteSize() * (1 + options.get("max_growth", 1) / 100)
-    if not is_valid(result) and is_valid(model):
+    if not passes_checker(result) and passes_checker(model):
         onnx.checker.check_model(result, full_check=True)
     return result, reports[0]
 

@@ -23,6 +23,14 @@ def parse(text, opset=19):
     return onnx.parser.parse_model(header + text).SerializeToString()
 
 
+def passes_checker(model):
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False
+    return True
+
+
 def assert_close(actual, expected, floor=0.0, bound=1e-4):
     """Within `bound` of each output's largest magnitude, or of `floor` if that is larger."""
     for found, wanted in zip(actual, expected, strict=True):

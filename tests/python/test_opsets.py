@@ -14,7 +14,7 @@ from onnx import helper
 
 import opset_sweep
 import tenon
-from oracle import assert_close, assert_same, reference_session
+from oracle import assert_close, assert_same, passes_checker, reference_session
 from random_graphs import RandomGraph
 
 
@@ -253,7 +253,7 @@ def check_random_graph(seed):
         except tenon.UnsupportedError:
             assert target < 18
             continue
-        if opset_sweep.passes_checker(inferred):
+        if passes_checker(inferred):
             onnx.checker.check_model(result, full_check=True)
         assert_close(run(result, graph.feeds), expected, floor=0.1)
         assert_close(

@@ -9,8 +9,8 @@ from onnx import helper, numpy_helper
 
 import command_line
 import tenon
-from optimizing import compare_runs, is_valid, operators, optimized
-from oracle import assert_close, reference_session
+from optimizing import compare_runs, operators, optimized
+from oracle import assert_close, passes_checker, reference_session
 
 
 def build(text, opset=17, ir_version=10, rest="", **weights):
@@ -39,7 +39,7 @@ def samples(model, *sizes):
 
 def simplified(model, **options):
     """The operators that remain, once ONNX Runtime has found the same results."""
-    assert is_valid(model)
+    assert passes_checker(model)
     result, report = optimized(model, **options)
     assert report.check.verdict == "matched"
     assert compare_runs(model, result, samples(model)) == 2
